@@ -1,0 +1,1 @@
+//! The management REST API and its users.

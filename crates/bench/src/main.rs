@@ -1,0 +1,3 @@
+//! Times Skidway beside its peers.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Seeded log corpora for tests and benchmarks.

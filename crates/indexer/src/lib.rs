@@ -1,0 +1,1 @@
+//! Shards, hot buckets, merging and the catalogue.

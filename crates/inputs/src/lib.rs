@@ -1,0 +1,1 @@
+//! A module per protocol that brings events in.

@@ -1,0 +1,1 @@
+//! Turns streams of bytes into events.

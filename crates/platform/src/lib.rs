@@ -1,0 +1,4 @@
+//! Disk, network, clock and TLS behind small traits, so that a test can lose power or step time.
+
+pub mod clock;
+pub mod disk;

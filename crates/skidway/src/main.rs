@@ -1,0 +1,3 @@
+//! A log data plane that speaks Splunk's protocols.
+
+fn main() {}

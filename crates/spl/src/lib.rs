@@ -1,0 +1,1 @@
+//! SPL syntax and the expression evaluator.
