@@ -1,1 +1,5 @@
 //! Turns streams of bytes into events.
+
+mod lines;
+
+pub use lines::LineBreaker;
