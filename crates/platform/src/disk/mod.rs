@@ -1,6 +1,12 @@
 //! Blocking file I/O. Nothing is durable until its file, and the folder that names it, are synced.
 
+mod system;
+
 use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+pub use system::SystemDisk;
 
 /// An open file. It stays readable after it is removed or renamed.
 pub trait File: Send + Sync {
@@ -16,4 +22,94 @@ pub trait File: Send + Sync {
     fn size(&self) -> io::Result<u64>;
 
     fn truncate(&self, size: u64) -> io::Result<()>;
+}
+
+/// One name in a folder.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Entry {
+    pub name: String,
+    pub is_folder: bool,
+}
+
+/// A file system's size, and how much of it this user can still fill.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Space {
+    pub free_bytes: u64,
+    pub total_bytes: u64,
+}
+
+/// Files and folders. What it creates is private to the user.
+pub trait Disk: Send + Sync {
+    /// Makes an empty file to read and write. Fails if the name is taken.
+    fn create(&self, path: &Path) -> io::Result<Arc<dyn File>>;
+
+    /// Opens a file to read or sync.
+    fn open(&self, path: &Path) -> io::Result<Arc<dyn File>>;
+
+    /// Moves a file in one step, over any file at `to`.
+    fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
+
+    fn remove(&self, path: &Path) -> io::Result<()>;
+
+    /// A folder's entries, sorted by name.
+    fn list(&self, folder: &Path) -> io::Result<Vec<Entry>>;
+
+    /// Makes one folder in an existing one. Fails if the name is taken.
+    fn create_folder(&self, folder: &Path) -> io::Result<()>;
+
+    /// Makes the folder's current names durable.
+    fn sync_folder(&self, folder: &Path) -> io::Result<()>;
+
+    fn space(&self, folder: &Path) -> io::Result<Space>;
+}
+
+/// Makes a folder and those above it, as far as they are missing, and makes their names durable.
+pub fn ensure_folder(disk: &dyn Disk, folder: &Path) -> io::Result<()> {
+    let parent = parent_of(folder);
+    let created = match disk.create_folder(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound && parent != folder => {
+            ensure_folder(disk, parent)?;
+            disk.create_folder(folder)
+        }
+        outcome => outcome,
+    };
+    match created {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+        // Also when it exists: whoever made it may have died before this step.
+        _ => disk.sync_folder(parent),
+    }
+}
+
+/// Gives a file new contents, durably. After a crash or a failure it has the old or the new ones.
+pub fn replace(disk: &dyn Disk, path: &Path, contents: &[u8]) -> io::Result<()> {
+    let draft = path.with_added_extension("tmp");
+    remove_if_present(disk, &draft)?;
+    let file = disk.create(&draft)?;
+    file.write_at(contents, 0)?;
+    file.sync()?;
+    disk.rename(&draft, path)?;
+    disk.sync_folder(parent_of(path))
+}
+
+pub fn remove_if_present(disk: &dyn Disk, path: &Path) -> io::Result<()> {
+    match disk.remove(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        outcome => outcome,
+    }
+}
+
+/// A whole file's contents.
+pub fn read(disk: &dyn Disk, path: &Path) -> io::Result<Vec<u8>> {
+    let file = disk.open(path)?;
+    let mut contents = vec![0; usize::try_from(file.size()?).map_err(io::Error::other)?];
+    file.read_at(&mut contents, 0)?;
+    Ok(contents)
+}
+
+fn parent_of(path: &Path) -> &Path {
+    match path.parent() {
+        Some(parent) if parent.as_os_str().is_empty() => Path::new("."),
+        Some(parent) => parent,
+        None => path,
+    }
 }
