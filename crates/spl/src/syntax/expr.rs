@@ -1,0 +1,101 @@
+//! The tree of an `eval` or `where` expression.
+
+use std::cmp::Ordering;
+
+use super::{Span, Spanned};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+/// Chains of one precedence are flat lists, so a long chain is not a deep tree.
+#[derive(Clone, Debug, PartialEq)]
+pub enum ExprKind {
+    /// As typed, since a long integer id does not fit a double.
+    Number(String),
+    Text(String),
+    Field(String),
+    /// The name is in lower case. `a LIKE b` and `a IN (b, c)` are calls of `like` and `in`.
+    Call {
+        name: Spanned<String>,
+        args: Vec<Expr>,
+    },
+    Negate(Box<Expr>),
+    /// Applied from left to right.
+    Arithmetic(Box<Expr>, Vec<(Arithmetic, Expr)>),
+    Concat(Vec<Expr>),
+    Compare(Box<Expr>, Comparison, Box<Expr>),
+    Not(Box<Expr>),
+    And(Vec<Expr>),
+    Or(Vec<Expr>),
+    Xor(Vec<Expr>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arithmetic {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    Equal,
+    NotEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+impl Comparison {
+    /// Whether it holds when the left side compares so with the right.
+    #[inline]
+    pub fn holds(self, order: Ordering) -> bool {
+        match self {
+            Self::Equal => order.is_eq(),
+            Self::NotEqual => order.is_ne(),
+            Self::Less => order.is_lt(),
+            Self::LessOrEqual => order.is_le(),
+            Self::Greater => order.is_gt(),
+            Self::GreaterOrEqual => order.is_ge(),
+        }
+    }
+}
+
+/// One `name = expression` of the `eval` command.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Assignment {
+    /// As typed, less its quotes.
+    pub target: Spanned<String>,
+    pub value: Expr,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum NamePart {
+    Text(String),
+    /// `{field}`: that field's value in each row.
+    Field(String),
+}
+
+impl Assignment {
+    /// The parts of the target, if it takes its name from fields, as `count_{status}` does. The `{}`
+    /// of a JSON path is ordinary text.
+    pub fn computed_target(&self) -> Option<Vec<NamePart>> {
+        let mut parts = Vec::new();
+        for piece in self.target.value.split_inclusive('}') {
+            match piece.strip_suffix('}').and_then(|piece| piece.rsplit_once('{')) {
+                Some((text, field)) if !field.is_empty() => {
+                    parts.extend((!text.is_empty()).then(|| NamePart::Text(text.to_owned())));
+                    parts.push(NamePart::Field(field.to_owned()));
+                }
+                _ => parts.push(NamePart::Text(piece.to_owned())),
+            }
+        }
+        parts.iter().any(|part| matches!(part, NamePart::Field(_))).then_some(parts)
+    }
+}

@@ -1,0 +1,25 @@
+//! From the text of a search to commands, arguments and expression trees.
+
+mod args;
+mod error;
+mod expr;
+mod expr_parser;
+mod option;
+mod pipeline;
+mod search;
+mod search_parser;
+
+pub use args::Args;
+pub use error::{Span, Spanned, SyntaxError, nearest};
+pub use expr::{Arithmetic, Assignment, Comparison, Expr, ExprKind, NamePart};
+pub use option::CommandOption;
+pub use pipeline::{Command, split_pipeline};
+pub use search::{Literal, LiteralKind, SearchExpr, TimeBound, TimeTerm};
+
+/// The longest search.
+pub const MAX_SEARCH_BYTES: usize = 1 << 20;
+/// The most commands in a search.
+pub const MAX_COMMANDS: usize = 1000;
+/// How deep parentheses, calls and `NOT` may nest. Everything that walks a tree recurses, so this
+/// bounds the stack. Long flat lists cost no depth.
+pub const MAX_DEPTH: usize = 100;
