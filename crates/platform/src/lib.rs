@@ -2,3 +2,6 @@
 
 pub mod clock;
 pub mod disk;
+pub mod http;
+pub mod net;
+pub mod tls;
