@@ -33,3 +33,35 @@ impl Clock for SystemClock {
         self.started.elapsed()
     }
 }
+
+/// A clock that moves only when told to.
+#[cfg(feature = "simulation")]
+#[derive(Default)]
+pub struct ManualClock {
+    now: parking_lot::Mutex<(i64, Duration)>,
+}
+
+#[cfg(feature = "simulation")]
+impl ManualClock {
+    /// Lets time pass.
+    pub fn advance(&self, span: Duration) {
+        let mut now = self.now.lock();
+        *now = (now.0 + span.as_micros() as i64, now.1 + span);
+    }
+
+    /// Steps the time of day, while no time passes.
+    pub fn set_wall_micros(&self, micros: i64) {
+        self.now.lock().0 = micros;
+    }
+}
+
+#[cfg(feature = "simulation")]
+impl Clock for ManualClock {
+    fn wall_micros(&self) -> i64 {
+        self.now.lock().0
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.now.lock().1
+    }
+}

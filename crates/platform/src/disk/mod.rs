@@ -1,11 +1,15 @@
 //! Blocking file I/O. Nothing is durable until its file, and the folder that names it, are synced.
 
+#[cfg(feature = "simulation")]
+mod simulated;
 mod system;
 
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+#[cfg(feature = "simulation")]
+pub use simulated::{Crash, SimulatedDisk};
 pub use system::SystemDisk;
 
 /// An open file. It stays readable after it is removed or renamed.
