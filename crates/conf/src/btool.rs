@@ -26,6 +26,10 @@ pub fn btool(conf: &Conf, specs: &[StanzaSpec], file: &str, prefix: &str) -> Vec
         let stanza = conf.stanza(file, name);
         lines.push(BtoolLine { origin: stanza.origin().cloned(), text: format!("[{name}]") });
         let mut values = defaults(specs, file, name);
+        // What `[http]` sets can replace a default of `[http://a]`, so that default may not hold.
+        if let Some((parent, _)) = name.split_once("://") {
+            values.retain(|name, _| conf.stanza(file, parent).assignment(name).is_none());
+        }
         for (name, each) in stanza.assignments() {
             values.insert(name, (&each.value, Some(&each.origin)));
         }

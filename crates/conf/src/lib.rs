@@ -31,3 +31,4 @@ pub use manual::manual;
 pub use merged::{Conf, Stanza};
 pub use setting::{AnySetting, Setting};
 pub use spec::{Ineffective, StanzaSpec};
+pub use value::boolean as parse_boolean;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use crate::dialect::{self, Assignment, DEFAULT_STANZA};
-use crate::finding::{ConfError, Finding, Origin};
+use crate::finding::{ConfError, Finding, Origin, Severity};
 use crate::layers::{ConfFile, Layers};
 use crate::setting::{About, Kind, Setting};
 use crate::spec::family_prefix;
@@ -63,6 +63,11 @@ impl Conf {
     /// True when the home has no `.conf` file at all, not even a misplaced one.
     pub fn is_empty(&self) -> bool {
         self.layers.files.is_empty() && self.layers.findings.is_empty()
+    }
+
+    /// The path of each layer's copy of a file.
+    pub fn files(&self, file: &str) -> impl Iterator<Item = &Path> {
+        self.layers.files.iter().filter(move |each| each.name == file).map(|each| &*each.path)
     }
 
     /// Files and lines that could not be read, or were passed over.
@@ -156,6 +161,11 @@ impl<'a> Stanza<'a> {
     pub fn error<T>(&self, setting: &Setting<T>, cause: impl std::fmt::Display) -> ConfError {
         let origin = self.origin_of(setting).or(self.origin()).cloned();
         ConfError { origin, message: format!("[{}] {}: {cause}", self.name, setting.name()) }
+    }
+
+    /// A warning placed like [`Self::error`].
+    pub fn warning<T>(&self, setting: &Setting<T>, cause: impl std::fmt::Display) -> Finding {
+        Finding { severity: Severity::Warning, ..self.error(setting, cause).into() }
     }
 
     /// An error at the stanza's header.

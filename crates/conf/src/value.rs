@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-pub(crate) fn boolean(text: &str) -> Result<bool, String> {
+pub fn boolean(text: &str) -> Result<bool, String> {
     match text.to_ascii_lowercase().as_str() {
         "1" | "t" | "y" | "true" | "yes" => Ok(true),
         "0" | "f" | "n" | "false" | "no" => Ok(false),

@@ -41,9 +41,10 @@ impl Activity {
 
     /// Resolves once the client has kept the connection waiting for too long.
     pub async fn overdue(&self, limits: Limits) {
-        let tick = limits.head.min(limits.idle) / 4;
+        let idle = limits.idle.max(Duration::from_secs(1));
+        let tick = limits.head.min(idle) / 4;
         let (mut waited, mut waited_for_head) = (Duration::ZERO, Duration::ZERO);
-        while waited < limits.idle && waited_for_head <= limits.head {
+        while waited < idle && waited_for_head <= limits.head {
             tokio::time::sleep(tick).await;
             let is_our_turn = self.in_flight.load(Relaxed) && !self.write_blocked.load(Relaxed);
             if self.progressed.swap(false, Relaxed) || is_our_turn {

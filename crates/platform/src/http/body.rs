@@ -22,12 +22,12 @@ pub struct Body {
     /// `None` in the channel marks a proper end.
     chunks: Option<mpsc::Receiver<Option<Bytes>>>,
     is_aborting: bool,
+    _guard: Option<Box<dyn Send + Sync>>,
     _in_flight: Option<InFlight>,
 }
 
 /// Feeds a streamed body from a blocking thread. Dropping it without `finish` aborts the reply,
 /// so that the client cannot take a part for the whole.
-#[derive(Clone)]
 pub struct BodySender(mpsc::Sender<Option<Bytes>>);
 
 #[derive(Debug, thiserror::Error)]
@@ -46,9 +46,17 @@ pub fn reply(
 }
 
 impl Body {
-    pub fn streamed() -> (BodySender, Self) {
+    /// `guard` is dropped with the body: once it has been sent, or the client has gone.
+    pub fn streamed(guard: impl Send + Sync + 'static) -> (BodySender, Self) {
         let (sender, receiver) = mpsc::channel(QUEUED_CHUNKS);
-        (BodySender(sender), Self { chunks: Some(receiver), ..Self::default() })
+        let body =
+            Self { chunks: Some(receiver), _guard: Some(Box::new(guard)), ..Self::default() };
+        (BodySender(sender), body)
+    }
+
+    /// Puts `start` ahead of a streamed body's chunks.
+    pub fn starting_with(self, start: Bytes) -> Self {
+        Self { whole: start, ..self }
     }
 
     pub(super) fn holding(self, in_flight: InFlight) -> Self {
@@ -70,11 +78,6 @@ impl BodySender {
 
     pub fn finish(self) -> Result<(), ClientGone> {
         self.0.blocking_send(None).map_err(|_| ClientGone)
-    }
-
-    /// Resolves when the body is dropped: it has been sent, or the client has gone.
-    pub async fn closed(&self) {
-        self.0.closed().await;
     }
 }
 

@@ -44,7 +44,7 @@ async fn handle(mut request: Request<Incoming>, _: SocketAddr) -> Response<Body>
             Err(error) => Body::from(error.to_string()),
         },
         "/finished" | "/aborted" => {
-            let (sender, body) = Body::streamed();
+            let (sender, body) = Body::streamed(());
             tokio::task::spawn_blocking(move || {
                 sender.send("part".into()).unwrap();
                 if request.uri() == "/finished" {
