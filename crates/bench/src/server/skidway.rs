@@ -1,0 +1,106 @@
+//! Skidway, with its defaults apart from ports, credentials and TLS.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Product, Query, Row, Setup, post_form};
+use crate::client::hec::TOKEN;
+use crate::client::http::{Connection, Reply};
+
+const USER: &str = "admin";
+const PASSWORD: &str = "bench-password";
+
+pub struct Skidway(pub PathBuf);
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ExportLine {
+    preview: bool,
+    messages: Vec<Value>,
+    result: Option<BTreeMap<String, Value>>,
+}
+
+impl Product for Skidway {
+    fn name(&self) -> &'static str {
+        "Skidway"
+    }
+
+    fn binary(&self) -> &Path {
+        &self.0
+    }
+
+    fn syncs_before_acknowledging(&self) -> bool {
+        true
+    }
+
+    fn configure(
+        &self,
+        home: &Path,
+        free_ports: [u16; 2],
+        certificate: Option<&Path>,
+    ) -> Result<Setup> {
+        let [hec_port, search_port] = free_ports;
+        let tls = match certificate {
+            Some(path) => format!("true\nserverCert = {}", path.display()),
+            None => "false".to_owned(),
+        };
+        let collector = format!("[http]\ndisabled = 0\nport = {hec_port}\nenableSSL = {tls}");
+        let local = home.join("etc/system/local");
+        fs::create_dir_all(&local)?;
+        for (file, text) in [
+            ("inputs.conf", format!("{collector}\n\n[http://bench]\ntoken = {TOKEN}\n")),
+            ("server.conf", format!("[sslConfig]\nenableSplunkdSSL = {tls}\n")),
+            ("web.conf", format!("[settings]\nmgmtHostPort = 127.0.0.1:{search_port}\n")),
+            ("user-seed.conf", format!("[user_info]\nUSERNAME = {USER}\nPASSWORD = {PASSWORD}\n")),
+        ] {
+            fs::write(local.join(file), text)?;
+        }
+        let arguments = vec!["serve".into(), "--home".into(), home.into()];
+        Ok(Setup { arguments, hec_port, search_port, data: home.join("var/lib") })
+    }
+
+    fn search(&self, connection: &mut Connection, query: &Query) -> Result<Reply> {
+        let credentials = BASE64_STANDARD.encode(format!("{USER}:{PASSWORD}"));
+        let headers = format!("Authorization: Basic {credentials}\r\n");
+        let spl = format!("search index=main {}", query.spl);
+        let form = [("search", spl.as_str()), ("output_mode", "json")];
+        post_form(connection, "/services/search/v2/jobs/export", &headers, &form)
+    }
+
+    fn rows(&self, reply: &[u8]) -> Result<Vec<Row>> {
+        let as_text = |(field, value)| match value {
+            Value::String(text) => (field, text),
+            several => (field, several.to_string()),
+        };
+        let mut rows = Vec::new();
+        for line in serde_json::Deserializer::from_slice(reply).into_iter::<ExportLine>() {
+            let ExportLine { preview, messages, result } = line?;
+            ensure!(messages.is_empty(), "the search reported {}", Value::Array(messages));
+            rows.extend(
+                result.filter(|_| !preview).map(|row| row.into_iter().map(as_text).collect()),
+            );
+        }
+        Ok(rows)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_final_rows_count_and_a_warning_fails() {
+        let skidway = Skidway(PathBuf::new());
+        let reply = br#"{"preview":true,"offset":0,"result":{"count":"1"}}
+            {"preview":false,"offset":0,"result":{"count":"2"}}
+            {"preview":false,"lastrow":true}"#;
+        assert_eq!(skidway.rows(reply).unwrap(), [Row::from([("count".into(), "2".into())])]);
+        assert!(skidway.rows(br#"{"messages":[{"type":"WARN","text":"incomplete"}]}"#).is_err());
+    }
+}
