@@ -10,12 +10,18 @@ mod report;
 mod searches;
 mod server;
 
-use anyhow::Result;
+use std::process::ExitCode;
+
 use clap::Parser;
 
 use crate::options::Options;
 
-fn main() -> Result<()> {
-    server::process::become_server_if_asked()?;
-    parts::run(Options::parse())
+fn main() -> ExitCode {
+    match server::process::become_server_if_asked().and_then(|()| parts::run(Options::parse())) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
 }

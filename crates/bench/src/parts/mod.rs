@@ -63,13 +63,9 @@ impl Bench {
     fn measure(&self, measure: impl Fn(&Server) -> Result<Vec<Figure>>) -> Result<Vec<Column>> {
         let column = |product: &dyn Product| {
             let server = Server::create(product, &self.options, self.tls.as_ref())?;
-            let figures = measure(&server).with_context(|| {
-                format!(
-                    "cannot measure {}, whose log ends:\n{}",
-                    product.name(),
-                    server.last_words()
-                )
-            })?;
+            let figures = measure(&server)
+                .inspect_err(|_| eprintln!("the server's log ends:\n{}", server.last_words()))
+                .with_context(|| format!("cannot measure {}", product.name()))?;
             Ok((product.name(), figures))
         };
         self.products.iter().map(|product| column(product.as_ref())).collect()
