@@ -184,3 +184,17 @@ impl Interner {
         self.codes.clear();
     }
 }
+
+/// Appends `source[range]`. Short pieces are copied at a fixed width, which needs no call.
+#[inline(always)]
+pub fn append_range(out: &mut Vec<u8>, source: &[u8], range: Range<usize>) {
+    const WIDTH: usize = 32;
+    match source.get(range.start..range.start + WIDTH) {
+        Some(wide) if range.len() <= WIDTH => {
+            let length = out.len() + range.len();
+            out.extend_from_slice(wide);
+            out.truncate(length);
+        }
+        _ => out.extend_from_slice(&source[range]),
+    }
+}
