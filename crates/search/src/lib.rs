@@ -1,1 +1,29 @@
 //! Plans and runs searches.
+//!
+//! [`Engine::prepare`] parses a search into commands. [`Search::run`] works out which fields and
+//! what order they need, asks an [`EventSource`] for just that, and moves column [`Batch`]es
+//! through the commands to a [`Sink`], such as one of the writers in [`output`].
+
+mod batch;
+mod commands;
+mod config;
+mod context;
+mod engine;
+mod error;
+mod exec;
+mod fields;
+pub mod output;
+mod plan;
+mod sink;
+mod source;
+mod time;
+
+pub use batch::{Batch, BatchBuilder, Column, ColumnBuilder, NULL_CODE, Name};
+pub use commands::{COMMANDS, CommandSpec};
+pub use config::{SETTINGS, SearchConfig};
+pub use context::{Cancel, Context, Reservation, Summary};
+pub use engine::{Engine, Search, SearchOptions};
+pub use error::SearchError;
+pub use fields::{Fields, INDEX_TIME, Pattern, RAW, TIME};
+pub use sink::Sink;
+pub use source::{EventSource, Order, Scan, ScanRequest, Task, TimeRange};

@@ -1,0 +1,81 @@
+//! The commands, a file each, and the table that names them.
+
+mod arguments;
+mod command;
+mod fields;
+mod head;
+mod makeresults;
+mod rename;
+mod table;
+mod unbuilt;
+
+use skidway_spl::{Args, SyntaxError};
+
+pub use command::{Command, Demand, Environment, FinalHalf, Shape};
+pub use makeresults::MakeResults;
+
+type Parsed<T = Box<dyn Command>> = Result<T, SyntaxError>;
+
+/// A command's one definition.
+pub struct CommandSpec {
+    pub name: &'static str,
+    pub help: &'static str,
+    parser: Parser,
+}
+
+enum Parser {
+    /// Makes rows, so it comes first.
+    Generator(fn(&mut Args<'_>) -> Parsed<MakeResults>),
+    Command(fn(&mut Args<'_>, &Environment) -> Parsed),
+}
+
+const fn command(
+    name: &'static str,
+    parse: fn(&mut Args<'_>, &Environment) -> Parsed,
+    help: &'static str,
+) -> CommandSpec {
+    CommandSpec { name, help, parser: Parser::Command(parse) }
+}
+
+pub const COMMANDS: &[CommandSpec] = &[
+    command("fields", fields::parse, "Keeps or removes fields"),
+    command("head", head::parse, "Keeps the first rows"),
+    CommandSpec {
+        name: "makeresults",
+        help: "Makes rows that hold only the current time",
+        parser: Parser::Generator(makeresults::parse),
+    },
+    command("rename", rename::parse, "Renames fields"),
+    command("table", table::parse, "Keeps only the listed fields, in that order"),
+];
+
+/// Parses a command that follows another.
+pub fn parse(mut part: skidway_spl::Command<'_>, environment: &Environment) -> Parsed {
+    let Parser::Command(parse) = find(&part)?.parser else {
+        let message = format!("{} must be the first command", part.name);
+        return Err(SyntaxError::new(part.name_span, message));
+    };
+    let command = parse(&mut part.args, environment)?;
+    part.args.finish().map(|()| command)
+}
+
+/// Parses a first command other than `search`.
+pub fn parse_generator(mut part: skidway_spl::Command<'_>) -> Parsed<MakeResults> {
+    let Parser::Generator(parse) = find(&part)?.parser else {
+        let message = format!("{} cannot be the first command", part.name);
+        return Err(SyntaxError::new(part.name_span, message)
+            .suggest("put search terms before the pipe, or * for every event"));
+    };
+    let generator = parse(&mut part.args)?;
+    part.args.finish().map(|()| generator)
+}
+
+fn find(part: &skidway_spl::Command<'_>) -> Parsed<&'static CommandSpec> {
+    let (name, span) = (part.name.as_str(), part.name_span);
+    COMMANDS.iter().find(|spec| spec.name == name).ok_or_else(|| {
+        if unbuilt::is_splunk_command(name) {
+            return SyntaxError::new(span, format!("the {name} command is not supported yet"));
+        }
+        SyntaxError::unknown(span, "command", name, COMMANDS.iter().map(|spec| spec.name))
+    })
+}

@@ -1,0 +1,34 @@
+//! The search engine's settings.
+
+use skidway_conf::{Conf, ConfError, Setting, StanzaSpec};
+
+const MEMORY: Setting<u64> = Setting::megabytes(
+    "search_process_memory_usage_threshold",
+    "2000",
+    "The memory that one search may hold. A search that needs more fails. 0 means no limit.",
+);
+const THREADS: Setting<usize> =
+    Setting::integer("search_threads", "0", "Threads that all searches share. 0 means one a core.")
+        .between(0, 1024);
+
+pub const SETTINGS: &[StanzaSpec] =
+    &[StanzaSpec::new("limits", "search", "Limits on searches.", &[&MEMORY, &THREADS])];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SearchConfig {
+    /// 0 means one a core.
+    pub threads: usize,
+    /// For each search.
+    pub memory_bytes: usize,
+}
+
+impl SearchConfig {
+    pub fn from_conf(conf: &Conf) -> Result<Self, ConfError> {
+        let stanza = conf.stanza("limits", "search");
+        let memory_bytes = usize::try_from(stanza.get(&MEMORY)?).ok().filter(|&bytes| bytes > 0);
+        Ok(Self {
+            threads: stanza.get(&THREADS)?,
+            memory_bytes: memory_bytes.unwrap_or(usize::MAX),
+        })
+    }
+}

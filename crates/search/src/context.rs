@@ -1,0 +1,140 @@
+//! What every part of one running search shares: cancellation, memory and warnings.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use parking_lot::Mutex;
+use rayon::ThreadPool;
+
+use crate::SearchError;
+
+/// Warnings past this many are counted, not kept.
+const MAX_WARNINGS: usize = 100;
+
+/// Stops a search from another thread. Clones share one flag.
+#[derive(Clone, Debug, Default)]
+pub struct Cancel(Arc<AtomicBool>);
+
+impl Cancel {
+    pub fn cancel(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// How a search that did not fail ended.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Summary {
+    /// Rows given to the sink.
+    pub results: u64,
+    /// Whether events that the search should have seen were left out. A warning says why.
+    pub incomplete: bool,
+    pub warnings: Vec<String>,
+}
+
+/// Cheap to clone, so that a task can own one.
+#[derive(Clone)]
+pub struct Context(Arc<Shared>);
+
+struct Shared {
+    pool: Arc<ThreadPool>,
+    cancel: Cancel,
+    memory_limit: usize,
+    memory_used: AtomicUsize,
+    warnings: Mutex<Warnings>,
+}
+
+#[derive(Default)]
+struct Warnings {
+    kept: Vec<String>,
+    left_out: usize,
+    incomplete: bool,
+}
+
+impl Context {
+    pub(crate) fn new(pool: Arc<ThreadPool>, cancel: Cancel, memory_limit: usize) -> Self {
+        let (memory_used, warnings) = Default::default();
+        Self(Arc::new(Shared { pool, cancel, memory_limit, memory_used, warnings }))
+    }
+
+    /// The threads that all searches share. Keep each job on them short.
+    pub fn pool(&self) -> &ThreadPool {
+        &self.0.pool
+    }
+
+    /// Fails once the search is cancelled.
+    pub fn check(&self) -> Result<(), SearchError> {
+        if self.0.cancel.is_cancelled() { Err(SearchError::Cancelled) } else { Ok(()) }
+    }
+
+    /// Counts `bytes` against the search's memory budget until the reservation is dropped.
+    pub fn reserve(&self, bytes: usize) -> Result<Reservation, SearchError> {
+        let mut reservation = self.empty_reservation();
+        reservation.resize(bytes)?;
+        Ok(reservation)
+    }
+
+    pub fn empty_reservation(&self) -> Reservation {
+        Reservation { context: self.clone(), bytes: 0 }
+    }
+
+    /// Tells the user something that does not put the result in doubt. Repeats are told once.
+    pub fn warn(&self, message: String) {
+        let mut warnings = self.0.warnings.lock();
+        if warnings.kept.contains(&message) {
+            return;
+        }
+        if warnings.kept.len() < MAX_WARNINGS {
+            warnings.kept.push(message);
+        } else {
+            warnings.left_out += 1;
+        }
+    }
+
+    /// Tells the user that events are missing from the result, and why.
+    pub fn warn_incomplete(&self, message: String) {
+        self.0.warnings.lock().incomplete = true;
+        self.warn(message);
+    }
+
+    pub(crate) fn summary(&self, results: u64) -> Summary {
+        let Warnings { kept, left_out, incomplete } = &*self.0.warnings.lock();
+        let rest = (*left_out > 0).then(|| format!("{left_out} more warnings are not shown"));
+        let warnings = kept.iter().cloned().chain(rest).collect();
+        Summary { results, incomplete: *incomplete, warnings }
+    }
+}
+
+/// A share of a search's memory budget, given back on drop.
+pub struct Reservation {
+    context: Context,
+    bytes: usize,
+}
+
+impl Reservation {
+    /// On failure the reservation keeps its size.
+    pub fn resize(&mut self, bytes: usize) -> Result<(), SearchError> {
+        let Shared { memory_limit, memory_used, .. } = &*self.context.0;
+        let resized = |used: usize| {
+            (used - self.bytes).checked_add(bytes).filter(|total| total <= memory_limit)
+        };
+        memory_used
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, resized)
+            .map_err(|_| SearchError::Memory { limit_bytes: *memory_limit })?;
+        self.bytes = bytes;
+        Ok(())
+    }
+
+    pub fn grow(&mut self, bytes: usize) -> Result<(), SearchError> {
+        self.resize(self.bytes.saturating_add(bytes))
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.context.0.memory_used.fetch_sub(self.bytes, Ordering::Relaxed);
+    }
+}

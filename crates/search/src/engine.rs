@@ -1,0 +1,86 @@
+//! The way in: prepare a search, then run it.
+
+use std::num::NonZero;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use jiff::tz::TimeZone;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::plan::Pipeline;
+use crate::{
+    Cancel, Context, EventSource, SearchConfig, SearchError, Sink, Summary, TimeRange, exec,
+};
+
+/// What a request says beside the search itself. Times are microseconds since the epoch.
+#[derive(Clone, Debug)]
+pub struct SearchOptions {
+    pub now: i64,
+    /// For time modifiers, day boundaries and time functions.
+    pub zone: TimeZone,
+    /// Modifiers in the search take precedence over these two.
+    pub time: TimeRange,
+    pub index_time: TimeRange,
+    /// After this long no more events are read, and the result so far is marked incomplete.
+    pub max_time: Option<Duration>,
+}
+
+impl SearchOptions {
+    /// All time, with no time limit.
+    pub fn new(now: i64, zone: TimeZone) -> Self {
+        let (time, index_time, max_time) = Default::default();
+        Self { now, zone, time, index_time, max_time }
+    }
+}
+
+/// Owns the threads that all its searches share. Clones share them too.
+#[derive(Clone)]
+pub struct Engine {
+    pool: Arc<ThreadPool>,
+    memory_bytes: usize,
+}
+
+impl Engine {
+    pub fn new(config: SearchConfig) -> Result<Self, SearchError> {
+        let threads =
+            NonZero::new(config.threads).or_else(|| std::thread::available_parallelism().ok());
+        let pool = ThreadPoolBuilder::new()
+            .num_threads(threads.map_or(1, NonZero::get))
+            .thread_name(|index| format!("search-{index}"))
+            .build()
+            .map_err(SearchError::Threads)?;
+        Ok(Self { pool: Arc::new(pool), memory_bytes: config.memory_bytes })
+    }
+
+    /// Parses and checks a search. It reads no events.
+    pub fn prepare(&self, spl: &str, options: SearchOptions) -> Result<Search, SearchError> {
+        let max_time = options.max_time;
+        Ok(Search { engine: self.clone(), pipeline: Pipeline::parse(spl, options)?, max_time })
+    }
+
+    /// For using an [`EventSource`] on its own.
+    pub fn context(&self, cancel: &Cancel) -> Context {
+        Context::new(self.pool.clone(), cancel.clone(), self.memory_bytes)
+    }
+}
+
+pub struct Search {
+    engine: Engine,
+    pipeline: Pipeline,
+    max_time: Option<Duration>,
+}
+
+impl Search {
+    /// Blocks until the search ends, so give it a thread of its own. The sink is called on that
+    /// thread, and most of the work is done on the engine's.
+    pub fn run(
+        self,
+        source: &dyn EventSource,
+        cancel: &Cancel,
+        sink: &mut dyn Sink,
+    ) -> Result<Summary, SearchError> {
+        let deadline = self.max_time.and_then(|limit| Instant::now().checked_add(limit));
+        let plan = self.pipeline.plan(sink.wants_only_raw());
+        exec::run(&plan, source, sink, deadline, &self.engine.context(cancel))
+    }
+}

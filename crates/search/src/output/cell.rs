@@ -1,0 +1,64 @@
+//! The texts that a cell shows.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use skidway_event::Texts;
+
+use crate::batch::Column;
+use crate::fields::TIME;
+use crate::time::to_micros;
+
+/// How `_time` is shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeStyle {
+    /// `2024-05-01T16:44:22.581+00:00`
+    Iso,
+    /// `2024-05-01 16:44:22.581 UTC`, as from Splunk's export endpoint.
+    Export,
+}
+
+pub struct Cells {
+    style: TimeStyle,
+    zone: TimeZone,
+    /// The second shown last, and the text on either side of its milliseconds.
+    second: Option<(i64, String, String)>,
+    texts: Texts,
+}
+
+impl Cells {
+    pub fn new(style: TimeStyle, zone: TimeZone) -> Self {
+        Self { style, zone, second: None, texts: Texts::default() }
+    }
+
+    /// A text for each of the cell's values: none for null.
+    pub fn texts(&mut self, name: &str, column: &Column, row: usize) -> &Texts {
+        self.texts.clear();
+        if name != TIME || self.push_time(column, row).is_none() {
+            column.push_texts(row, &mut self.texts);
+        }
+        &self.texts
+    }
+
+    fn push_time(&mut self, column: &Column, row: usize) -> Option<()> {
+        let micros = to_micros(column.get(row).as_number()?);
+        let (second, millis) = (micros.div_euclid(1_000_000), micros.rem_euclid(1_000_000) / 1000);
+        if self.second.as_ref().is_none_or(|(shown, ..)| *shown != second) {
+            let time = Timestamp::from_second(second).ok()?.to_zoned_datetime(self.zone.clone());
+            let (before, after) = match self.style {
+                TimeStyle::Iso => ("%Y-%m-%dT%H:%M:%S.", "%:z"),
+                TimeStyle::Export => ("%Y-%m-%d %H:%M:%S.", " %Z"),
+            };
+            let part = |format| jiff::fmt::strtime::format(format, &time).ok();
+            self.second = Some((second, part(before)?, part(after)?));
+        }
+        let (_, before, after) = self.second.as_ref()?;
+        self.texts.push_with(|text| {
+            text.extend_from_slice(before.as_bytes());
+            text.extend(
+                [millis / 100, millis / 10 % 10, millis % 10].map(|digit| b'0' + digit as u8),
+            );
+            text.extend_from_slice(after.as_bytes());
+        });
+        Some(())
+    }
+}

@@ -1,0 +1,111 @@
+//! Splunk's export JSON: an object a line, with every value as a string.
+
+use std::io;
+
+use skidway_event::Texts;
+
+use super::{Cells, Out, Writer, escape_invalid};
+use crate::{Batch, SearchError, Sink, Summary};
+
+pub struct Json<'a> {
+    out: Out<'a>,
+    cells: Cells,
+    /// The latest row's members. It waits until we know whether it is the last.
+    waiting: Option<Vec<u8>>,
+    offset: u64,
+}
+
+impl<'a> Json<'a> {
+    pub fn new(out: Out<'a>, cells: Cells) -> Self {
+        Self { out, cells, waiting: None, offset: 0 }
+    }
+
+    /// Returns the row's buffer, empty, for the next row.
+    fn write_waiting(&mut self, is_last: bool) -> Vec<u8> {
+        let Some(mut members) = self.waiting.take() else { return Vec::new() };
+        self.out.add(br#"{"preview":false,"offset":"#);
+        self.out.add(itoa::Buffer::new().format(self.offset).as_bytes());
+        if is_last {
+            self.out.add(br#","lastrow":true"#);
+        }
+        self.out.add(br#","result":{"#);
+        self.out.add(&members);
+        self.out.add(b"}}\n");
+        self.offset += 1;
+        members.clear();
+        members
+    }
+
+    fn write_message(&mut self, kind: &str, text: &str) {
+        self.out.add(format!(r#"{{"messages":[{{"type":"{kind}","text":"#).as_bytes());
+        write_string(text.as_bytes(), &mut self.out.buffer);
+        self.out.add(b"}]}\n");
+    }
+}
+
+fn write_string(text: &[u8], out: &mut Vec<u8>) {
+    if let Ok(text) = str::from_utf8(text) {
+        // Writing to a vector cannot fail.
+        let _ = serde_json::to_writer(out, text);
+        return;
+    }
+    let mut escaped = Vec::new();
+    escape_invalid(text, &mut escaped, |valid, out| out.extend_from_slice(valid.as_bytes()));
+    write_string(&escaped, out);
+}
+
+fn write_values(texts: &Texts, out: &mut Vec<u8>) {
+    if texts.len() == 1 {
+        return write_string(texts.get(0), out);
+    }
+    for (index, text) in texts.iter().enumerate() {
+        out.push(if index == 0 { b'[' } else { b',' });
+        write_string(text, out);
+    }
+    out.push(b']');
+}
+
+impl Sink for Json<'_> {
+    fn push(&mut self, batch: &Batch) -> io::Result<()> {
+        let mut keys = Texts::default();
+        for name in batch.names() {
+            keys.push_with(|key| write_string(name.as_bytes(), key));
+        }
+        for row in 0..batch.len() {
+            let mut members = self.write_waiting(false);
+            for ((name, column), key) in batch.columns().zip(keys.iter()) {
+                let texts = self.cells.texts(name, column, row);
+                if texts.is_empty() {
+                    continue;
+                }
+                if !members.is_empty() {
+                    members.push(b',');
+                }
+                members.extend_from_slice(key);
+                members.push(b':');
+                write_values(texts, &mut members);
+            }
+            self.waiting = Some(members);
+            self.out.end_row()?;
+        }
+        self.out.flush()
+    }
+
+    fn finish(&mut self, summary: &Summary) -> io::Result<()> {
+        // Before the last row, since a client may stop reading there.
+        summary.warnings.iter().for_each(|warning| self.write_message("WARN", warning));
+        if self.waiting.is_none() {
+            self.out.add(b"{\"preview\":false,\"lastrow\":true}\n");
+        }
+        self.write_waiting(true);
+        self.out.flush()
+    }
+}
+
+impl Writer for Json<'_> {
+    fn fail(&mut self, error: &SearchError) -> io::Result<()> {
+        self.write_waiting(false);
+        self.write_message("FATAL", &error.to_string());
+        self.out.flush()
+    }
+}

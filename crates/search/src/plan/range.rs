@@ -1,0 +1,69 @@
+//! The time ranges of a search. Modifiers in its text take precedence over the request's.
+
+use skidway_spl::{SearchExpr, SyntaxError, TimeBound, TimeTerm};
+
+use crate::{SearchOptions, TimeRange};
+
+/// Bounds on `_time`, then on `_indextime`.
+pub fn resolve(
+    filter: &SearchExpr,
+    options: &SearchOptions,
+) -> Result<(TimeRange, TimeRange), SyntaxError> {
+    let side = |bound, default| Side { bound, default, options }.of(filter);
+    let earliest = side(TimeBound::Earliest, options.time.earliest)?;
+    // A search that says only when to start ends now.
+    let latest = earliest.map_or(options.time.latest, |_| Some(options.now));
+    let time = TimeRange {
+        earliest: earliest.unwrap_or(options.time.earliest).filter(|&time| time != 0),
+        latest: side(TimeBound::Latest, latest)?.unwrap_or(latest),
+    };
+    let TimeRange { earliest, latest } = options.index_time;
+    let index_time = TimeRange {
+        earliest: side(TimeBound::IndexEarliest, earliest)?.unwrap_or(earliest),
+        latest: side(TimeBound::IndexLatest, latest)?.unwrap_or(latest),
+    };
+    Ok((time, index_time))
+}
+
+/// A time, or none for an open end.
+type Limit = Option<i64>;
+
+/// One end of one range.
+struct Side<'a> {
+    bound: TimeBound,
+    default: Limit,
+    options: &'a SearchOptions,
+}
+
+impl Side<'_> {
+    /// The tightest limit that keeps all that `tree` matches, if it has a modifier for this end.
+    fn of(&self, tree: &SearchExpr) -> Result<Option<Limit>, SyntaxError> {
+        let each = |operands: &[SearchExpr]| -> Result<Vec<_>, _> {
+            operands.iter().map(|operand| self.of(operand)).collect()
+        };
+        Ok(match tree {
+            SearchExpr::Time(term) if term.bound == self.bound => Some(self.instant(term)?),
+            SearchExpr::And(operands) => {
+                each(operands)?.into_iter().flatten().max_by_key(|&limit| self.tightness(limit))
+            }
+            SearchExpr::Or(operands) => {
+                let limits = each(operands)?;
+                let branches = limits.iter().map(|limit| limit.unwrap_or(self.default));
+                let loosest = branches.min_by_key(|&limit| self.tightness(limit));
+                loosest.filter(|_| limits.iter().any(Option::is_some))
+            }
+            SearchExpr::Not(operand) => self.of(operand).map(|_| None)?,
+            _ => None,
+        })
+    }
+
+    fn tightness(&self, limit: Limit) -> Option<i64> {
+        let is_start = matches!(self.bound, TimeBound::Earliest | TimeBound::IndexEarliest);
+        limit.map(|time| if is_start { time } else { time.saturating_neg() })
+    }
+
+    fn instant(&self, term: &TimeTerm) -> Result<Limit, SyntaxError> {
+        let _ = self.options;
+        Err(SyntaxError::new(term.span, "time modifiers are not supported yet"))
+    }
+}

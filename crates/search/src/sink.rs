@@ -1,0 +1,34 @@
+//! Where results go.
+
+use std::io;
+
+use crate::{Batch, Summary};
+
+/// Takes results in order, on the thread that runs the search. Blocking slows only that search;
+/// an error stops it.
+pub trait Sink {
+    /// Whether every field but `_raw` would be thrown away, so that none need be read.
+    fn wants_only_raw(&self) -> bool {
+        false
+    }
+
+    /// Comes first. `same_columns` promises that no batch has a column that the first one lacks.
+    fn begin(&mut self, _same_columns: bool) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Takes the next rows: at least one.
+    fn push(&mut self, batch: &Batch) -> io::Result<()>;
+
+    /// Comes last, unless the search fails.
+    fn finish(&mut self, _summary: &Summary) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Sink for Vec<Batch> {
+    fn push(&mut self, batch: &Batch) -> io::Result<()> {
+        Vec::push(self, batch.clone());
+        Ok(())
+    }
+}

@@ -1,0 +1,70 @@
+//! What the engine asks of whatever holds the events.
+
+use jiff::tz::TimeZone;
+use skidway_spl::SearchExpr;
+
+use crate::{Batch, Context, Fields, SearchError};
+
+/// Microseconds since the epoch. `None` leaves that side open.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TimeRange {
+    /// Inclusive.
+    pub earliest: Option<i64>,
+    /// Exclusive.
+    pub latest: Option<i64>,
+}
+
+impl TimeRange {
+    #[inline]
+    pub fn contains(self, time: i64) -> bool {
+        self.overlaps(time, time)
+    }
+
+    /// Whether it holds any time from `first` to `last`, both included.
+    #[inline]
+    pub fn overlaps(self, first: i64, last: i64) -> bool {
+        self.earliest.is_none_or(|earliest| earliest <= last)
+            && self.latest.is_none_or(|latest| first < latest)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Any,
+    /// The waves, the tasks of a wave and the rows of a task all come in the order of the results.
+    NewestFirst,
+}
+
+#[derive(Clone, Debug)]
+pub struct ScanRequest {
+    /// Its time modifiers are still there. One that lies under an `OR` or a `NOT` says more than
+    /// the two ranges below do.
+    pub filter: SearchExpr,
+    /// Bounds on `_time`, from the filter's modifiers or else from the request.
+    pub time: TimeRange,
+    /// Bounds on `_indextime`, likewise.
+    pub index_time: TimeRange,
+    pub now: i64,
+    pub zone: TimeZone,
+    /// The columns to give. Those that only the filter reads are not among them.
+    pub fields: Fields,
+    pub order: Order,
+    /// No row after this many will be looked at.
+    pub limit: Option<usize>,
+}
+
+/// Reads some events, usually one block's, on a thread of the pool. It may be dropped unrun.
+pub type Task = Box<dyn FnOnce() -> Result<Batch, SearchError> + Send>;
+
+pub trait EventSource {
+    fn scan(&self, request: &ScanRequest, context: &Context) -> Result<Box<dyn Scan>, SearchError>;
+}
+
+pub trait Scan {
+    /// Tasks that may run at the same time, or `None` at the end. A wave may be empty, or hold
+    /// thousands: only a few of its batches exist at once.
+    ///
+    /// It is called on the search's own thread, not the pool's, once every task of the wave before
+    /// has finished, and not again once the search has all the rows it wants.
+    fn next_wave(&mut self) -> Result<Option<Vec<Task>>, SearchError>;
+}
