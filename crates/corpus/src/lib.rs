@@ -7,6 +7,7 @@
 //! meta.append_envelope(&text, &mut hec_body);
 //! ```
 
+mod awkward;
 mod formats;
 mod generator;
 mod line;
@@ -15,6 +16,7 @@ mod meta;
 mod tests;
 mod vocabulary;
 
+pub use awkward::{AWKWARD_FIELDS, Awkward};
 pub use generator::{Generator, MEAN_GAP_MICROS};
 pub use meta::Meta;
 

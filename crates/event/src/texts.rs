@@ -123,6 +123,10 @@ impl Texts {
             .extend(other.bounds[rows.start + 1..=rows.end].iter().map(|end| end - first + base));
     }
 
+    pub fn reserve_bytes(&mut self, more: usize) {
+        self.bytes.reserve(more);
+    }
+
     pub fn truncate(&mut self, count: usize) {
         if count < self.len() {
             self.bytes.truncate(self.bounds[count]);
@@ -168,6 +172,10 @@ impl Interner {
         texts.push(text);
         codes.insert_unique(hash, code, |&code| hasher.hash_one(texts.get(code as usize)));
         code
+    }
+
+    pub fn find(&self, text: &[u8]) -> Option<u32> {
+        self.codes.find(self.hasher.hash_one(text), |&code| self.texts.get(code as usize) == text).copied()
     }
 
     #[inline]

@@ -1,0 +1,77 @@
+//! Reads a field's values straight from the columns that hold them.
+
+use std::sync::Arc;
+
+use skidway_event::{Texts, json, kv};
+
+use super::shredded::Role;
+use super::{Column, Form, Values, every_row};
+use crate::chunk::Chunks;
+use crate::error::Result;
+
+/// What columns say of a field, for some rows. A position is a place in that list of rows.
+#[derive(Debug, Default)]
+pub struct Field {
+    /// No position is in two parts.
+    pub parts: Vec<FieldPart>,
+    /// Positions, ascending, that may have the field, which only their text can tell.
+    pub unresolved: Vec<u32>,
+}
+
+#[derive(Debug)]
+pub struct FieldPart {
+    /// The position of each value, ascending. One that repeats has several values.
+    pub positions: Vec<u32>,
+    pub values: FieldValues,
+}
+
+#[derive(Debug)]
+pub enum FieldValues {
+    Texts(Values),
+    /// Whole numbers that print back as they were written.
+    Integers(Vec<f64>),
+}
+
+impl Column {
+    /// The field, and the positions where no column is named for it.
+    pub fn field(&self, name: &[u8], rows: &[u32], chunks: &Chunks) -> Result<(Field, Vec<u32>)> {
+        match self.form()? {
+            Form::Shredded(shredded) => shredded.field(name, rows, chunks),
+            Form::Constant(text) if text.bytes().is_empty() => Ok(Default::default()),
+            _ => Ok((Field { parts: Vec::new(), unresolved: every_row(rows.len()) }, Vec::new())),
+        }
+    }
+
+    /// The values of `rows` as a field holds them. A pair's value can come out empty.
+    pub(super) fn field_values(
+        &self,
+        role: Role,
+        rows: &[u32],
+        chunks: &Chunks,
+    ) -> Result<FieldValues> {
+        if let Form::Number(number) = self.form()?
+            && let Some(integers) = number.as_integers(chunks)?
+        {
+            return Ok(FieldValues::Integers(
+                rows.iter().map(|&row| integers[row as usize] as i64 as f64).collect(),
+            ));
+        }
+        let mut values = self.values(rows, chunks)?;
+        let written = &values.texts;
+        let pair_value = |text| kv::value(text, role == Role::QuotedPair);
+        match role {
+            Role::JsonString if written.bytes().contains(&b'\\') => {
+                let mut texts = Texts::with_capacity(written.len(), written.bytes().len());
+                written.iter().for_each(|text| texts.push_with(|out| json::unescape(text, out)));
+                values.texts = Arc::new(texts);
+            }
+            Role::Pair | Role::QuotedPair
+                if written.iter().any(|text| pair_value(text).len() != text.len()) =>
+            {
+                values.texts = Arc::new(written.iter().map(pair_value).collect());
+            }
+            _ => {}
+        }
+        Ok(FieldValues::Texts(values))
+    }
+}

@@ -1,0 +1,178 @@
+//! Integers as byte planes: all the lowest bytes, then all the next, each compressed alone.
+
+use std::cell::OnceCell;
+
+use bytes::Bytes;
+use skidway_event::wire::{Reader, put_size, put_varint, unzigzag, zigzag};
+
+use super::cached;
+use crate::chunk::{ChunkWriter, Chunks, Content, Data};
+use crate::error::{Result, ensure};
+
+/// Planes hold each value less the smallest.
+const OFFSETS: u8 = 0;
+/// Planes hold each value less the one before, zigzagged.
+const STEPS: u8 = 1;
+
+/// Neighbouring pairs to look at when choosing between offsets and steps.
+const SAMPLE: usize = 256;
+
+pub(crate) fn put_integers<T: Copy + Ord + Into<u64>>(
+    values: &[T],
+    chunks: &mut ChunkWriter,
+    out: &mut Vec<u8>,
+) {
+    let wide = || values.iter().map(|&value| value.into());
+    let step = |from: u64, to: u64| zigzag(to.wrapping_sub(from) as i64);
+    let least = values.iter().copied().min().map_or(0, Into::into);
+    let (mut offset_bits, mut step_bits) = (0, 0);
+    for pair in values.windows(2).step_by(values.len() / SAMPLE + 1) {
+        offset_bits += 64 - (pair[1].into() - least).leading_zeros();
+        step_bits += 64 - step(pair[0].into(), pair[1].into()).leading_zeros();
+    }
+    // Steps spread an unordered column's few common values over many, so they must win clearly.
+    let (transform, base, residues): (_, _, Vec<u64>) = if step_bits * 4 < offset_bits * 3 {
+        let first = wide().next().unwrap_or(0);
+        let steps = wide().zip(wide().skip(1)).map(|(from, to)| step(from, to));
+        (STEPS, first, std::iter::once(0).chain(steps).collect())
+    } else {
+        (OFFSETS, least, wide().map(|value| value - least).collect())
+    };
+    let planes =
+        (64 - residues.iter().fold(0, |all, residue| all | residue).leading_zeros()).div_ceil(8);
+    out.push(transform);
+    put_varint(out, base);
+    put_size(out, planes as usize);
+    let mut plane = vec![0; residues.len()];
+    for shift in (0..planes).map(|plane| plane * 8) {
+        plane
+            .iter_mut()
+            .zip(&residues)
+            .for_each(|(byte, residue)| *byte = (residue >> shift) as u8);
+        chunks.put(&plane, Content::Plane, out);
+    }
+}
+
+pub(crate) struct Integers {
+    rows: usize,
+    transform: u8,
+    base: u64,
+    planes: Vec<Data>,
+}
+
+impl Integers {
+    pub fn read(reader: &mut Reader<'_>, description: &Bytes, rows: usize) -> Result<Self> {
+        let (transform, base) = (reader.byte()?, reader.varint()?);
+        let planes =
+            (0..reader.size(8)?).map(|_| Data::read(reader, description)).collect::<Result<_>>()?;
+        Ok(Self { rows, transform, base, planes })
+    }
+
+    pub fn decode(&self, chunks: &Chunks) -> Result<Vec<u64>> {
+        self.decode_as(chunks, |value| value)
+    }
+
+    pub fn decode_as<T>(&self, chunks: &Chunks, convert: impl Fn(u64) -> T) -> Result<Vec<T>> {
+        let planes =
+            self.planes.iter().map(|plane| plane.load(chunks)).collect::<Result<Vec<_>>>()?;
+        ensure(
+            planes.iter().all(|plane| plane.len() == self.rows),
+            "a column has the wrong length",
+        )?;
+        Ok(match planes.as_slice() {
+            [] => (0..self.rows).map(|_| convert(self.base)).collect(),
+            [low] => self.restore(low.iter().map(|&low| low.into()), convert),
+            [low, high] => self.restore(
+                low.iter().zip(high).map(|(&low, &high)| u16::from_le_bytes([low, high]).into()),
+                convert,
+            ),
+            _ => {
+                let mut residues = vec![0; self.rows];
+                for plane in planes.iter().rev() {
+                    residues
+                        .iter_mut()
+                        .zip(plane)
+                        .for_each(|(residue, &byte)| *residue = *residue << 8 | u64::from(byte));
+                }
+                self.restore(residues.into_iter(), convert)
+            }
+        })
+    }
+
+    #[inline]
+    fn restore<T>(
+        &self,
+        residues: impl Iterator<Item = u64>,
+        convert: impl Fn(u64) -> T,
+    ) -> Vec<T> {
+        let mut value = self.base;
+        if self.transform == OFFSETS {
+            return residues.map(move |offset| convert(value.wrapping_add(offset))).collect();
+        }
+        let take_step = move |step| {
+            value = value.wrapping_add_signed(unzigzag(step));
+            convert(value)
+        };
+        residues.map(take_step).collect()
+    }
+}
+
+/// Each row's place in a list whose entries are numbered in order of first use.
+pub(super) struct Codes {
+    entries: usize,
+    /// Whether 0 stands for the next unused entry, and every other code is one higher.
+    marks_first_uses: bool,
+    integers: Integers,
+    decoded: OnceCell<Vec<u32>>,
+}
+
+impl Codes {
+    pub fn put(codes: &mut [u32], entries: usize, chunks: &mut ChunkWriter, out: &mut Vec<u8>) {
+        let repeats = codes.windows(2).filter(|pair| pair[0] == pair[1]).count();
+        // With many entries, most first uses would cost a full code. Runs do better as steps.
+        let marks_first_uses = entries > 256 && repeats * 2 < codes.len();
+        if marks_first_uses {
+            let mut unused = 0;
+            for code in codes.iter_mut() {
+                let is_first_use = *code == unused;
+                unused += u32::from(is_first_use);
+                *code = if is_first_use { 0 } else { *code + 1 };
+            }
+        }
+        out.push(u8::from(marks_first_uses));
+        put_integers(codes, chunks, out);
+    }
+
+    pub fn read(
+        reader: &mut Reader<'_>,
+        description: &Bytes,
+        rows: usize,
+        entries: usize,
+    ) -> Result<Self> {
+        let marks_first_uses = reader.byte()? != 0;
+        let integers = Integers::read(reader, description, rows)?;
+        Ok(Self { entries, marks_first_uses, integers, decoded: OnceCell::new() })
+    }
+
+    pub fn all(&self, chunks: &Chunks) -> Result<&[u32]> {
+        let decode = || {
+            let mut codes = self.integers.decode_as(chunks, |code| code as u32)?;
+            if self.marks_first_uses {
+                let mut unused = 0;
+                for code in &mut codes {
+                    let is_first_use = *code == 0;
+                    *code =
+                        std::hint::select_unpredictable(is_first_use, unused, code.wrapping_sub(1));
+                    unused += u32::from(is_first_use);
+                }
+            }
+            let highest = codes.iter().copied().max();
+            ensure(
+                highest.is_none_or(|code| (code as usize) < self.entries),
+                "a code is out of range",
+            )?;
+            Ok(codes)
+        };
+        cached(&self.decoded, decode).map(Vec::as_slice)
+    }
+}

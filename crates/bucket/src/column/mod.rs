@@ -1,0 +1,176 @@
+//! Columns of texts. One recursive encoder picks a form for each; dictionaries and shredded
+//! columns hold further columns.
+//!
+//! Every value of every column is cut from its event at breakers. So a term that lies inside one
+//! value can be matched there, and the tokens of the leaves are the tokens of the events.
+
+mod dictionary;
+mod encoder;
+mod field;
+mod hex;
+mod integers;
+mod number;
+mod shredded;
+mod text;
+
+use std::cell::OnceCell;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use skidway_event::Texts;
+use skidway_event::wire::Reader;
+
+use self::dictionary::Dictionary;
+pub(crate) use self::encoder::{Encoder, Level, TextMarks};
+pub use self::field::{Field, FieldPart, FieldValues};
+use self::hex::Hex;
+pub(crate) use self::integers::{Integers, put_integers};
+use self::number::Number;
+use self::shredded::Shredded;
+use self::text::Text;
+use crate::Needle;
+use crate::chunk::Chunks;
+use crate::error::{BucketError, Result, ensure};
+use crate::limits::MAX_NESTING;
+
+/// Which rows match; `None` if none does.
+pub type Hits = Option<Vec<bool>>;
+
+/// The values of some rows: row `i` holds `texts[codes[i]]`. The texts need not be distinct.
+#[derive(Clone, Debug, Default)]
+pub struct Values {
+    pub texts: Arc<Texts>,
+    pub codes: Vec<u32>,
+}
+
+impl Values {
+    /// One row for each text.
+    pub fn plain(texts: Texts) -> Self {
+        Self { codes: every_row(texts.len()), texts: Arc::new(texts) }
+    }
+
+    #[inline]
+    pub fn get(&self, row: usize) -> &[u8] {
+        self.texts.get(self.codes[row] as usize)
+    }
+}
+
+pub(crate) fn every_row(count: usize) -> Vec<u32> {
+    (0..count as u32).collect()
+}
+
+/// The first byte of a column's description.
+mod tag {
+    pub const CONSTANT: u8 = 0;
+    pub const TEXT: u8 = 1;
+    pub const NUMBER: u8 = 2;
+    pub const HEX: u8 = 3;
+    pub const DICTIONARY: u8 = 4;
+    pub const SHREDDED: u8 = 5;
+}
+
+/// A column that is parsed, read and decoded only as far as it is asked about.
+pub(crate) struct Column {
+    rows: usize,
+    depth: usize,
+    description: Bytes,
+    form: OnceCell<Box<Form>>,
+}
+
+enum Form {
+    Constant(Arc<Texts>),
+    Text(Text),
+    Number(Number),
+    Hex(Hex),
+    Dictionary(Dictionary),
+    Shredded(Shredded),
+}
+
+impl Column {
+    pub fn root(description: Bytes, rows: usize) -> Self {
+        Self { rows, depth: 0, description, form: OnceCell::new() }
+    }
+
+    /// A column whose description lies inside this one's.
+    fn child(&self, description: &[u8], rows: usize) -> Self {
+        Self { depth: self.depth + 1, ..Self::root(self.description.slice_ref(description), rows) }
+    }
+
+    fn form(&self) -> Result<&Form> {
+        let parse = || {
+            ensure(self.depth <= MAX_NESTING, "columns nest too deeply")?;
+            let reader = &mut Reader::new(&self.description);
+            Ok(Box::new(match reader.byte()? {
+                tag::CONSTANT => Form::Constant(Arc::new(Texts::from_iter([reader.rest()]))),
+                tag::TEXT => Form::Text(Text::read(reader, self)?),
+                tag::NUMBER => Form::Number(Number::read(reader, self)?),
+                tag::HEX => Form::Hex(Hex::read(reader, self)?),
+                tag::DICTIONARY => Form::Dictionary(Dictionary::read(reader, self)?),
+                tag::SHREDDED => Form::Shredded(Shredded::read(reader, self)?),
+                _ => return Err(BucketError::Damaged("a column has an unknown form")),
+            }))
+        };
+        cached(&self.form, parse).map(Box::as_ref)
+    }
+
+    /// The values of `rows`, which must ascend.
+    pub fn values(&self, rows: &[u32], chunks: &Chunks) -> Result<Values> {
+        if rows.is_empty() {
+            return Ok(Values::default());
+        }
+        match self.form()? {
+            Form::Constant(text) => Ok(Values { texts: text.clone(), codes: vec![0; rows.len()] }),
+            Form::Text(text) => {
+                Ok(Values { texts: text.all(chunks)?.clone(), codes: rows.to_vec() })
+            }
+            Form::Number(number) => number.render(rows, chunks).map(Values::plain),
+            Form::Hex(hex) => hex.render(rows, chunks).map(Values::plain),
+            Form::Dictionary(dictionary) => dictionary.values(rows, chunks),
+            Form::Shredded(shredded) => shredded.rebuild(rows, chunks).map(Values::plain),
+        }
+    }
+
+    /// Which values hold the needle, taking any breaker as a boundary.
+    pub fn find(&self, needle: &Needle, chunks: &Chunks, scratch: &mut Vec<u8>) -> Result<Hits> {
+        let outline_fits = |outlines: &Texts, scratch: &mut Vec<u8>| {
+            needle.outline.find_in(outlines, scratch).is_some()
+        };
+        let rendered = match self.form()? {
+            Form::Constant(text) => {
+                return Ok(needle
+                    .local
+                    .matches(text.get(0), scratch)
+                    .then(|| vec![true; self.rows]));
+            }
+            Form::Text(text) => return Ok(needle.local.find_in(text.all(chunks)?, scratch)),
+            Form::Dictionary(dictionary) => return dictionary.find(needle, chunks, scratch),
+            Form::Shredded(shredded) => return shredded.find(needle, chunks, scratch),
+            Form::Number(number) if outline_fits(&number.outlines(), scratch) => {
+                if let Some(wanted) = needle.integer
+                    && let Some(integers) = number.as_integers(chunks)?
+                {
+                    return Ok(any_hits(
+                        integers.iter().map(|&integer| integer == wanted).collect(),
+                    ));
+                }
+                number.render(&every_row(self.rows), chunks)?
+            }
+            Form::Hex(hex) if outline_fits(&hex.outlines(), scratch) => {
+                hex.render(&every_row(self.rows), chunks)?
+            }
+            Form::Number(_) | Form::Hex(_) => return Ok(None),
+        };
+        Ok(needle.local.find_in(&rendered, scratch))
+    }
+}
+
+fn any_hits(hits: Vec<bool>) -> Hits {
+    hits.contains(&true).then_some(hits)
+}
+
+pub(crate) fn cached<T>(cell: &OnceCell<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => load().map(|value| cell.get_or_init(|| value)),
+    }
+}
