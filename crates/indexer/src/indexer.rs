@@ -1,0 +1,239 @@
+//! The indexer as inputs, searches and operators see it.
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use skidway_bucket::{IndexInfo, Part, PartData, Snapshot, Store};
+use skidway_event::{EventBatch, Label};
+use skidway_journal::Queue;
+use skidway_platform::clock::Clock;
+use skidway_platform::disk::Disk;
+use tokio::sync::oneshot;
+
+use crate::catalogue::{BucketEntry, Loss};
+use crate::config::is_index_name;
+use crate::faults::Source;
+use crate::ingest::record::Entry;
+use crate::ingest::{Request, SetWorker, run_encoder};
+use crate::layout::Layout;
+use crate::sealed::{run_merger, run_sealer};
+use crate::shared::Shared;
+use crate::status::{self, Health, SetStatus, Status};
+use crate::{AppendError, IndexerConfig, Mark, StorageError, recovery};
+
+/// Keeps a lone event within what a block can hold.
+const MAX_BATCH_BYTES: usize = 1000 << 20;
+const QUEUE_BYTES: u32 = 16 << 20;
+/// How long a batch waits for room in a full queue.
+const QUEUE_PATIENCE: Duration = Duration::from_secs(10);
+/// With less than this waiting, a set is a better choice than an idle one.
+const LIGHT_LOAD_BYTES: usize = 512 << 10;
+
+/// Dropping it without [`Indexer::shutdown`] is as safe as a crash: the next start recovers.
+pub struct Indexer {
+    shared: Arc<Shared>,
+    queues: Vec<Queue<Request>>,
+    threads: Mutex<Vec<JoinHandle<()>>>,
+    warnings: Vec<String>,
+}
+
+impl Indexer {
+    /// Blocks until every event that was ever acknowledged is searchable, or reported as a gap.
+    /// The caller must keep other processes from using the folder.
+    pub fn open(
+        mut config: IndexerConfig,
+        disk: Arc<dyn Disk>,
+        clock: Arc<dyn Clock>,
+    ) -> Result<Self, StorageError> {
+        if let Some(name) = config.indexes.keys().find(|name| !is_index_name(name)) {
+            return Err(StorageError::IndexName { name: name.to_string() });
+        }
+        config.sets = config.sets.max(1);
+        let layout = Layout { disk, root: config.folder.clone() };
+        let (shared, warnings) = recovery::load(config, layout, clock)?;
+        let shared = Arc::new(shared);
+        let mut indexer = Self {
+            shared: shared.clone(),
+            queues: Vec::new(),
+            threads: Mutex::default(),
+            warnings,
+        };
+
+        let threads = indexer.threads.get_mut();
+        for number in 0..shared.encoders.threads {
+            let (name, source) = (format!("encoder-{number}"), Source::Encoder(number));
+            threads.push(shared.spawn(name, source, move |it| run_encoder(it, source))?);
+        }
+        threads.push(shared.spawn("sealer".into(), Source::Sealer, run_sealer)?);
+        recovery::recover_shards(&shared)?;
+        shared.check_free_space();
+        shared.signal.ask_for_tidying();
+        threads.push(shared.spawn("merger".into(), Source::Merger, run_merger)?);
+        for number in 0..shared.config.sets {
+            let (name, set) = (format!("journal-{number}"), SetWorker::new(shared.clone(), number));
+            let queue = Queue::spawn(name, QUEUE_BYTES, shared.config.tick, set);
+            indexer.queues.push(queue.map_err(StorageError::Thread)?);
+        }
+        Ok(indexer)
+    }
+
+    /// How many pipeline sets there are.
+    pub fn sets(&self) -> usize {
+        self.queues.len()
+    }
+
+    /// The set for a batch that may go to any.
+    ///
+    /// It is the first that is not loaded. So small requests share one sync, and the events of a
+    /// sender that has the node to itself stay in one set, in order.
+    pub fn pick_set(&self) -> usize {
+        let loads = self.queues.iter().map(Queue::bytes).enumerate();
+        let light = loads.clone().find(|(_, bytes)| *bytes < LIGHT_LOAD_BYTES);
+        light.or_else(|| loads.min_by_key(|(_, bytes)| *bytes)).map_or(0, |(set, _)| set)
+    }
+
+    /// Whether the index is configured and enabled.
+    pub fn has_index(&self, name: impl AsRef<[u8]>) -> bool {
+        self.shared.config.has_index(name)
+    }
+
+    /// Stores a batch and its marks, all or nothing. Resolves once they are synced and searchable.
+    ///
+    /// If the future is dropped early, they may still be stored. `set` wraps around.
+    pub async fn append(
+        &self,
+        set: usize,
+        batch: EventBatch,
+        marks: Vec<Mark>,
+    ) -> Result<(), AppendError> {
+        if let Some(name) = batch.label(Label::Index).0.iter().find(|name| !self.has_index(name)) {
+            return Err(AppendError::UnknownIndex { name: String::from_utf8_lossy(name).into() });
+        }
+        let marks = marks.into_iter().map(|mark| self.shared.marks.stamp(mark)).collect();
+        let entry = Entry { batch, marks };
+        let bytes = entry.size();
+        if bytes > MAX_BATCH_BYTES {
+            return Err(AppendError::TooLarge { bytes, limit_bytes: MAX_BATCH_BYTES });
+        }
+        self.shared.refuse_on_fault()?;
+        let (reply, answer) = oneshot::channel();
+        let queue = &self.queues[set % self.queues.len()];
+        queue.push(Request { entry, reply }, bytes, QUEUE_PATIENCE).await?;
+        answer.await.unwrap_or(Err(AppendError::ShuttingDown))
+    }
+
+    /// The stored marks whose keys start with `prefix`, oldest first, with the ttl they have left.
+    pub fn marks(&self, prefix: &[u8]) -> Vec<Mark> {
+        self.shared.marks.with_prefix(prefix, self.shared.clock.elapsed())
+    }
+
+    pub fn health(&self) -> Health {
+        let Shared { faults, library, .. } = &*self.shared;
+        let is_full = |queue: &Queue<Request>| queue.bytes() >= queue.limit_bytes();
+        let refusal = if self.queues.iter().any(Queue::is_closed) {
+            Some(AppendError::ShuttingDown)
+        } else if let Some(reason) = faults.find(|source| source != Source::Merger) {
+            Some(AppendError::Disk { reason })
+        } else {
+            let full = AppendError::QueueFull { limit_bytes: QUEUE_BYTES };
+            self.queues.iter().all(is_full).then_some(full)
+        };
+        let merging = faults.find(|source| source == Source::Merger);
+        let merging = merging.map(|reason| format!("small buckets are not being merged: {reason}"));
+        Health {
+            refusal: refusal.as_ref().map(AppendError::to_string),
+            gaps: library.loss_messages(),
+            warnings: self.warnings.iter().cloned().chain(merging).collect(),
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        let Shared { config, layout, library, encoders, marks, .. } = &*self.shared;
+        let set_status = |queue: &Queue<Request>| SetStatus {
+            queued_bytes: queue.bytes() as u64,
+            queue_limit_bytes: queue.limit_bytes() as u64,
+        };
+        let (marks, marks_evicted) = marks.counts();
+        Status {
+            background_work: self.has_background_work(),
+            health: self.health(),
+            indexes: status::of_indexes(config, &library.view()),
+            sets: self.queues.iter().map(set_status).collect(),
+            memory_bytes: encoders.memory_bytes() as u64,
+            free_bytes: layout.disk.space(&layout.root).ok().map(|space| space.free_bytes),
+            marks: marks as u64,
+            marks_evicted,
+        }
+    }
+
+    /// Refuses new batches, stores the queued ones, and seals everything, so that no journal is
+    /// left. It blocks. Searches still work afterwards.
+    pub fn shutdown(&self) -> Result<(), StorageError> {
+        let shared = &self.shared;
+        self.queues.iter().for_each(Queue::close);
+        shared.wait_for_sealing(0);
+        let stall = shared.faults.find(Source::stalls);
+        self.stop();
+        if !shared.sealing.lock().is_empty() {
+            let reason = stall.unwrap_or_else(|| StorageError::Stopped.to_string());
+            return Err(StorageError::Unsealed { reason });
+        }
+        shared.library.save()?;
+        shared.marks.save(&shared.layout, shared.clock.elapsed())
+    }
+
+    /// Looks in the order that work moves, so that none slips between two looks.
+    fn has_background_work(&self) -> bool {
+        let Shared { library, encoders, sealing, signal, .. } = &*self.shared;
+        self.queues.iter().any(|queue| queue.bytes() > 0)
+            || library
+                .shards()
+                .iter()
+                .any(|it| it.most_pending_bytes() >= encoders.worthwhile_bytes())
+            || !encoders.is_idle()
+            || !sealing.lock().is_empty()
+            || signal.tidying_request().is_some()
+    }
+
+    fn stop(&self) {
+        self.shared.signal.stop();
+        self.queues.iter().for_each(Queue::close);
+        self.shared.encoders.stop();
+        for thread in self.threads.lock().drain(..) {
+            // Each catches and reports its own panic.
+            thread.join().ok();
+        }
+    }
+}
+
+impl Drop for Indexer {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl Store for Indexer {
+    fn snapshot(&self) -> Snapshot {
+        let (view, enabled) = (self.shared.library.view(), &self.shared.config.indexes);
+        let mut gaps: Vec<_> = view.losses.iter().map(Loss::gap).collect();
+        let mut parts = Vec::with_capacity(view.sealed.len());
+        for bucket in view.sealed {
+            if let Some(reason) = bucket.damage() {
+                gaps.push(Loss::of_bucket(&bucket.entry, reason).gap());
+                continue;
+            }
+            let BucketEntry { key, totals, .. } = &bucket.entry;
+            let (index, earliest, latest) = (key.index.clone(), totals.earliest, totals.latest);
+            parts.push(Part { index, earliest, latest, data: PartData::Bucket(bucket) });
+        }
+        for shard in &view.shards {
+            parts.extend(shard.hots().all.iter().flat_map(|hot| hot.parts()));
+        }
+        parts.retain(|part| enabled.contains_key(&part.index));
+        let indexes =
+            enabled.iter().map(|(name, it)| IndexInfo { name: name.clone(), metrics: it.metrics });
+        Snapshot { indexes: indexes.collect(), parts, gaps }
+    }
+}

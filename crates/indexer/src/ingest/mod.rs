@@ -1,0 +1,11 @@
+//! From `append` to a hot bucket.
+
+mod encoders;
+mod hot;
+pub mod record;
+mod set;
+mod shard;
+
+pub use encoders::{Encoders, run_encoder};
+pub use set::{Request, SetWorker};
+pub use shard::{Shard, keep_to_budget};

@@ -1,0 +1,135 @@
+//! The events of one journal, by index.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use parking_lot::{Mutex, MutexGuard};
+use skidway_event::{EventBatch, Interner, Label};
+
+use super::encoders::Job;
+use super::hot::Hot;
+use crate::layout::ShardId;
+use crate::shared::Shared;
+
+pub struct Shard {
+    pub id: ShardId,
+    /// Indexes whose share of the journal is in a sealed bucket already, and is passed over.
+    pub sealed_indexes: BTreeSet<Arc<str>>,
+    /// Journal files with damage, to be quarantined instead of removed.
+    pub damaged_files: Mutex<BTreeSet<String>>,
+    hots: Mutex<Hots>,
+}
+
+#[derive(Default)]
+pub struct Hots {
+    /// Numbers the indexes as `all` does.
+    names: Interner,
+    pub all: Vec<Hot>,
+    /// For each index of the batch in hand, its place in `all`.
+    places: Vec<Option<usize>>,
+}
+
+impl Shard {
+    pub fn new(id: ShardId, sealed_indexes: BTreeSet<Arc<str>>) -> Arc<Self> {
+        Arc::new(Self {
+            id,
+            sealed_indexes,
+            damaged_files: Mutex::default(),
+            hots: Mutex::default(),
+        })
+    }
+
+    pub fn hots(&self) -> MutexGuard<'_, Hots> {
+        self.hots.lock()
+    }
+
+    /// Makes batches searchable, all at once, and hands each block that fills to the encoders.
+    pub fn add<'a>(
+        self: &Arc<Self>,
+        shared: &Shared,
+        batches: impl Iterator<Item = &'a EventBatch>,
+    ) {
+        let block_bytes = shared.config.block_bytes;
+        let hots = &mut *self.hots();
+        for batch in batches {
+            let (names, codes) = batch.label(Label::Index);
+            hots.places.clear();
+            for name in names.iter() {
+                let place = (!self.is_sealed(name)).then(|| hots.place_of(name));
+                hots.places.push(place);
+            }
+            let mut end = 0;
+            for run in codes.chunk_by(|one, other| one == other) {
+                let mut rows = end..end + run.len();
+                end = rows.end;
+                let Some(place) = hots.places[run[0] as usize] else { continue };
+                let hot = &mut hots.all[place];
+                while !rows.is_empty() {
+                    hot.take_rows(batch, &mut rows, block_bytes);
+                    if hot.pending_bytes() >= block_bytes {
+                        self.cut(shared, place, hot);
+                        shared.encoders.lend_buffer(hot);
+                    }
+                }
+            }
+            for &place in hots.places.iter().flatten() {
+                shared.encoders.charge(&mut hots.all[place]);
+            }
+        }
+    }
+
+    /// Makes a block of each index's pending rows, if they are at least `min_bytes`.
+    pub fn cut_blocks(self: &Arc<Self>, shared: &Shared, min_bytes: usize) {
+        for (place, hot) in self.hots().all.iter_mut().enumerate() {
+            if hot.pending_bytes() >= min_bytes {
+                self.cut(shared, place, hot);
+            }
+        }
+    }
+
+    /// The size of the most rows that any one index has pending.
+    pub fn most_pending_bytes(&self) -> usize {
+        self.hots().all.iter().map(Hot::pending_bytes).max().unwrap_or(0)
+    }
+
+    pub fn is_encoded(&self) -> bool {
+        self.hots().all.iter().all(|hot| hot.cut.is_empty())
+    }
+
+    fn is_sealed(&self, index: &[u8]) -> bool {
+        !self.sealed_indexes.is_empty()
+            && str::from_utf8(index).is_ok_and(|index| self.sealed_indexes.contains(index))
+    }
+
+    /// Runs under the shard's lock, so that jobs queue in the order of their blocks.
+    fn cut(self: &Arc<Self>, shared: &Shared, place: usize, hot: &mut Hot) {
+        let rows = std::mem::take(&mut hot.pending);
+        shared.encoders.release(hot);
+        if !rows.batch.is_empty() {
+            hot.cut.push_back(rows.clone());
+            shared.encoders.submit(Job { shard: self.clone(), place, batch: rows.batch });
+        }
+    }
+}
+
+impl Hots {
+    fn place_of(&mut self, index: &[u8]) -> usize {
+        let place = self.names.intern(index) as usize;
+        if place == self.all.len() {
+            self.all.push(Hot::new(String::from_utf8_lossy(index).into()));
+        }
+        place
+    }
+}
+
+/// Cuts the largest blocks there are, in any shard, until the pending rows fit their budget.
+/// `unlisted` is a shard that searches do not see.
+pub fn keep_to_budget(shared: &Shared, unlisted: Option<&Arc<Shard>>) {
+    while shared.encoders.is_over_budget() {
+        let shards = shared.library.shards().into_iter().chain(unlisted.cloned());
+        let sized = shards.map(|shard| (shard.most_pending_bytes(), shard));
+        // What is left may belong to another thread's unlisted shard.
+        let Some((bytes @ 1.., shard)) = sized.max_by_key(|(bytes, _)| *bytes) else { return };
+        shard.cut_blocks(shared, bytes);
+    }
+}

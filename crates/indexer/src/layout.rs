@@ -1,0 +1,163 @@
+//! Where things lie under `var/lib`.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use skidway_journal::Location;
+use skidway_platform::disk::{self, Disk, Entry};
+
+use crate::StorageError;
+use crate::error::failed_to;
+
+/// A bucket that is being written. Nothing depends on it.
+pub const HOT: &str = "hot";
+pub const BUCKET: &str = "bucket";
+/// Added to the name of a damaged file.
+pub const QUARANTINED: &str = "quarantined";
+/// Replaces that once an operator has accepted the loss.
+pub const ACCEPTED: &str = "accepted";
+
+/// A sequence number, then 64 random bits. So ids sort by age, and differ between nodes.
+pub type ShardId = u128;
+
+pub fn new_shard_id(sequence: u64) -> Result<ShardId, StorageError> {
+    Ok(u128::from(sequence) << 64 | random_id()? >> 64)
+}
+
+pub fn sequence_of(shard: ShardId) -> u64 {
+    (shard >> 64) as u64
+}
+
+pub fn random_id() -> Result<u128, StorageError> {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).map_err(StorageError::Random)?;
+    Ok(u128::from_le_bytes(bytes))
+}
+
+/// Names a sealed bucket. Keys sort by index, then in order of arrival.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct BucketKey {
+    pub index: Arc<str>,
+    /// The sequence numbers of the oldest and the newest shard in it.
+    pub first_shard: u64,
+    pub last_shard: u64,
+    pub id: u128,
+}
+
+impl BucketKey {
+    pub fn parse(index: &Arc<str>, file_name: &str) -> Option<Self> {
+        let mut parts = file_name.split(['-', '.']);
+        let key = Self {
+            index: index.clone(),
+            first_shard: parts.next()?.parse().ok()?,
+            last_shard: parts.next()?.parse().ok()?,
+            id: u128::from_str_radix(parts.next()?, 16).ok()?,
+        };
+        (key.file_name() == file_name).then_some(key)
+    }
+
+    /// The path below `var/lib`.
+    pub fn file(&self) -> String {
+        format!("indexes/{}/{}", self.index, self.file_name())
+    }
+
+    /// Whether its shards may include all of the other's.
+    pub fn spans(&self, other: &Self) -> bool {
+        self.index == other.index
+            && self.first_shard <= other.first_shard
+            && other.last_shard <= self.last_shard
+    }
+
+    fn file_name(&self) -> String {
+        format!("{:08}-{:08}-{:032x}.{BUCKET}", self.first_shard, self.last_shard, self.id)
+    }
+}
+
+/// The data folder, on its disk.
+#[derive(Clone)]
+pub struct Layout {
+    pub disk: Arc<dyn Disk>,
+    pub root: PathBuf,
+}
+
+impl Layout {
+    pub fn indexes(&self) -> PathBuf {
+        self.root.join("indexes")
+    }
+
+    pub fn index(&self, name: &str) -> PathBuf {
+        self.indexes().join(name)
+    }
+
+    pub fn bucket(&self, key: &BucketKey) -> PathBuf {
+        self.root.join(key.file())
+    }
+
+    pub fn journals(&self) -> PathBuf {
+        self.root.join("journals")
+    }
+
+    pub fn journal(&self, id: ShardId) -> Location {
+        Location { folder: self.journals(), id }
+    }
+
+    pub fn catalogue(&self) -> PathBuf {
+        self.root.join("catalogue")
+    }
+
+    pub fn marks(&self) -> PathBuf {
+        self.root.join("marks")
+    }
+
+    /// How a file is named in the catalogue and in messages.
+    pub fn relative(&self, path: &Path) -> String {
+        path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy().into_owned()
+    }
+
+    pub fn ensure_folder(&self, folder: &Path) -> Result<(), StorageError> {
+        disk::ensure_folder(&*self.disk, folder).map_err(failed_to("create", folder))
+    }
+
+    pub fn sync_folder(&self, folder: &Path) -> Result<(), StorageError> {
+        self.disk.sync_folder(folder).map_err(failed_to("sync", folder))
+    }
+
+    /// A missing folder is empty.
+    pub fn list(&self, folder: &Path) -> Result<Vec<Entry>, StorageError> {
+        let entries = if_present(self.disk.list(folder)).map_err(failed_to("list", folder))?;
+        Ok(entries.unwrap_or_default())
+    }
+
+    /// Removes a file that nothing needs. If that fails, the next start removes it.
+    pub fn discard(&self, path: &Path) {
+        if let Err(error) = disk::remove_if_present(&*self.disk, path) {
+            tracing::warn!("cannot remove {}: {error}", path.display());
+        }
+    }
+
+    /// Sets a damaged file aside, if it exists. It stays in its folder, and so on its volume.
+    pub fn quarantine(&self, file: &str) -> Result<(), StorageError> {
+        let path = self.root.join(file);
+        self.rename_if_present(&path, &path.with_added_extension(QUARANTINED))
+    }
+
+    /// Stops a quarantined file from standing for a loss.
+    pub fn accept(&self, file: &str) -> Result<(), StorageError> {
+        let named = |extension| self.root.join(file).with_added_extension(extension);
+        self.rename_if_present(&named(QUARANTINED), &named(ACCEPTED))
+    }
+
+    fn rename_if_present(&self, from: &Path, to: &Path) -> Result<(), StorageError> {
+        let renamed = if_present(self.disk.rename(from, to)).map_err(failed_to("rename", from))?;
+        renamed.and(to.parent()).map_or(Ok(()), |folder| self.sync_folder(folder))
+    }
+}
+
+pub fn if_present<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        outcome => outcome.map(Some),
+    }
+}

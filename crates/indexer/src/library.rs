@@ -1,0 +1,116 @@
+//! The shards and sealed buckets that searches see.
+//!
+//! Events move from a shard to buckets, or from buckets to a merged one, in one step under one
+//! lock. What a snapshot took before that step stays readable, so it sees each event exactly once.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use parking_lot::{Mutex, RwLock};
+
+use crate::StorageError;
+use crate::catalogue::{Catalogue, Change, Contents, Loss};
+use crate::ingest::Shard;
+use crate::layout::{BucketKey, ShardId, new_shard_id};
+use crate::sealed::{SealedBucket, Shelf};
+
+pub struct Library {
+    shelf: Arc<Shelf>,
+    state: RwLock<State>,
+    /// Changes that searches already see, oldest first. They leave once the catalogue has them.
+    unsaved: Mutex<VecDeque<Change>>,
+    catalogue: Mutex<Box<dyn Catalogue>>,
+}
+
+#[derive(Default)]
+struct State {
+    sealed: BTreeMap<BucketKey, Arc<SealedBucket>>,
+    shards: BTreeMap<ShardId, Arc<Shard>>,
+    losses: BTreeMap<String, Loss>,
+    last_sequence: u64,
+}
+
+/// Everything at one moment.
+pub struct View {
+    /// By index, then oldest first.
+    pub sealed: Vec<Arc<SealedBucket>>,
+    /// Oldest first.
+    pub shards: Vec<Arc<Shard>>,
+    pub losses: Vec<Loss>,
+}
+
+impl Library {
+    /// `last_sequence` is the highest that any shard has had.
+    pub fn new(catalogue: Box<dyn Catalogue>, shelf: Shelf, last_sequence: u64) -> Self {
+        let shelf = Arc::new(shelf);
+        let mut state = State { last_sequence, ..State::default() };
+        state.apply(&Contents::default().change_to(catalogue.contents()), &shelf);
+        let (state, catalogue) = (RwLock::new(state), Mutex::new(catalogue));
+        Self { shelf, state, unsaved: Mutex::default(), catalogue }
+    }
+
+    pub fn view(&self) -> View {
+        let state = self.state.read();
+        View {
+            sealed: state.sealed.values().cloned().collect(),
+            shards: state.shards.values().cloned().collect(),
+            losses: state.losses.values().cloned().collect(),
+        }
+    }
+
+    pub fn shards(&self) -> Vec<Arc<Shard>> {
+        self.state.read().shards.values().cloned().collect()
+    }
+
+    pub fn loss_messages(&self) -> Vec<String> {
+        self.state.read().losses.values().map(Loss::message).collect()
+    }
+
+    pub fn open_shard(&self) -> Result<Arc<Shard>, StorageError> {
+        let mut state = self.state.write();
+        state.last_sequence = state.last_sequence.saturating_add(1);
+        let shard = Shard::new(new_shard_id(state.last_sequence)?, Default::default());
+        state.shards.insert(shard.id, shard.clone());
+        Ok(shard)
+    }
+
+    pub fn add_recovered(&self, shard: &Arc<Shard>) {
+        self.state.write().shards.insert(shard.id, shard.clone());
+    }
+
+    /// Shows a change to searches, and takes away the shard that it seals. Call [`Self::save`]
+    /// before deleting anything that the change replaces.
+    pub fn apply(&self, change: Change, sealed_shard: Option<ShardId>) {
+        change.lost.iter().for_each(|loss| tracing::error!("{}", loss.message()));
+        let mut state = self.state.write();
+        state.apply(&change, &self.shelf);
+        if let Some(id) = sealed_shard {
+            state.shards.remove(&id);
+        }
+        self.unsaved.lock().push_back(change);
+    }
+
+    /// Brings the catalogue up to date.
+    pub fn save(&self) -> Result<(), StorageError> {
+        let mut catalogue = self.catalogue.lock();
+        let oldest = || self.unsaved.lock().front().cloned();
+        while let Some(change) = oldest() {
+            catalogue.commit(&change)?;
+            self.unsaved.lock().pop_front();
+        }
+        Ok(())
+    }
+}
+
+impl State {
+    fn apply(&mut self, change: &Change, shelf: &Arc<Shelf>) {
+        for key in &change.removed {
+            self.sealed.remove(key);
+        }
+        for entry in &change.added {
+            self.sealed.insert(entry.key.clone(), SealedBucket::new(entry.clone(), shelf.clone()));
+        }
+        self.losses.retain(|file, _| !change.settled.contains(file));
+        self.losses.extend(change.lost.iter().map(|loss| (loss.file.clone(), loss.clone())));
+    }
+}

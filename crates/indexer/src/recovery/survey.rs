@@ -1,0 +1,189 @@
+//! Compares the files with the catalogue, and works out what the catalogue should say.
+//!
+//! The files have the last word on what exists. The catalogue spares opening them, and knows what
+//! has gone missing. A bucket is given up only for another that names all of its shards and has
+//! just passed its checksums.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::StorageError;
+use crate::catalogue::{BucketEntry, Contents, Loss};
+use crate::error::unreadable;
+use crate::layout::{BUCKET, BucketKey, HOT, Layout, QUARANTINED, sequence_of};
+use crate::sealed::{damage_in, describe, open_bucket};
+
+pub const STRAY: &str = "is not named as a bucket is, and is not searched";
+
+#[derive(Default)]
+pub struct Survey {
+    pub contents: Contents,
+    /// Hot buckets, and buckets that a merge has replaced.
+    pub leftovers: Vec<PathBuf>,
+    /// Damaged files that are not in quarantine yet.
+    pub damaged: Vec<String>,
+    /// Files that end in `.bucket` and have no bucket's name.
+    pub strays: Vec<String>,
+    pub last_sequence: u64,
+    index_folders: Vec<PathBuf>,
+    /// Each file that has a quarantined copy, and its index.
+    quarantined: BTreeMap<String, Option<Arc<str>>>,
+}
+
+impl Survey {
+    /// Changes nothing.
+    pub fn take(layout: &Layout, catalogued: &Contents) -> Result<Self, StorageError> {
+        let mut survey = Self::default();
+        survey.contents.losses = catalogued.losses.clone();
+        let mut keys = survey.list_files(layout)?;
+        keys.sort_by_key(|key| (key.index.clone(), key.first_shard, Reverse(key.last_shard)));
+        let mut widest: Option<BucketKey> = None;
+        for key in keys {
+            let entry = match catalogued.buckets.get(&key) {
+                Some(entry) => Ok(entry.clone()),
+                None => describe(layout, &key),
+            };
+            let Some(entry) = survey.unless_damaged(entry, &key)? else { continue };
+            survey.admit(layout, entry, &mut widest)?;
+        }
+        survey.note_missing(catalogued, layout);
+        survey.note_quarantined();
+        Ok(survey)
+    }
+
+    pub fn clear_up(&self, layout: &Layout) -> Result<(), StorageError> {
+        // A killed run may have left unsynced the very names that make other files needless.
+        self.index_folders.iter().try_for_each(|folder| layout.sync_folder(folder))?;
+        self.leftovers.iter().for_each(|path| layout.discard(path));
+        self.damaged.iter().try_for_each(|file| layout.quarantine(file))?;
+        let is_restored = |file: &&String| !self.contents.losses.contains_key(*file);
+        self.quarantined.keys().filter(is_restored).try_for_each(|file| layout.accept(file))
+    }
+
+    pub fn is_quarantined(&self, file: &str) -> bool {
+        self.quarantined.contains_key(file)
+    }
+
+    fn list_files(&mut self, layout: &Layout) -> Result<Vec<BucketKey>, StorageError> {
+        let mut keys = Vec::new();
+        for folder in layout.list(&layout.indexes())?.into_iter().filter(|it| it.is_folder) {
+            let (index, folder) = (Arc::from(&*folder.name), layout.index(&folder.name));
+            for entry in layout.list(&folder)?.into_iter().filter(|entry| !entry.is_folder) {
+                let Some((stem, extension)) = entry.name.rsplit_once('.') else { continue };
+                let file = |name: &str| layout.relative(&folder.join(name));
+                match (extension, BucketKey::parse(&index, &entry.name)) {
+                    (_, Some(key)) => keys.push(key),
+                    (HOT, _) => self.leftovers.push(folder.join(&entry.name)),
+                    (BUCKET, _) => self.strays.push(file(&entry.name)),
+                    (QUARANTINED, _) => {
+                        drop(self.quarantined.insert(file(stem), Some(index.clone())))
+                    }
+                    _ => {}
+                }
+            }
+            self.index_folders.push(folder);
+        }
+        for entry in layout.list(&layout.journals())? {
+            if let Some((stem, QUARANTINED)) = entry.name.rsplit_once('.') {
+                self.quarantined.insert(layout.relative(&layout.journals().join(stem)), None);
+            }
+        }
+        let journals = skidway_journal::list(&*layout.disk, &layout.journals())?;
+        let of_journals = journals.iter().map(|journal| sequence_of(journal.location.id));
+        let sequences = keys.iter().map(|key| key.last_shard).chain(of_journals);
+        self.last_sequence = sequences.max().unwrap_or(0);
+        Ok(keys)
+    }
+
+    /// Keeps a bucket, unless `widest`, which sorts before it, has replaced it.
+    fn admit(
+        &mut self,
+        layout: &Layout,
+        entry: BucketEntry,
+        widest: &mut Option<BucketKey>,
+    ) -> Result<(), StorageError> {
+        let key = &entry.key;
+        if let Some(wider) = widest.clone().filter(|wider| wider.spans(key)) {
+            let read =
+                |key: &BucketKey| open_bucket(layout, key).map_err(unreadable(&layout.bucket(key)));
+            let Some(narrow) = self.unless_damaged(read(key), key)? else { return Ok(()) };
+            let replaces = read(&wider).and_then(|wide| {
+                let holds_all = narrow.shards().iter().all(|it| wide.shards().contains(it));
+                if holds_all {
+                    wide.verify().map_err(unreadable(&layout.bucket(&wider)))?;
+                }
+                Ok(holds_all)
+            });
+            match self.unless_damaged(replaces, &wider)? {
+                Some(true) => {
+                    self.leftovers.push(layout.bucket(key));
+                    return Ok(());
+                }
+                Some(false) => {}
+                None => *widest = Some(key.clone()),
+            }
+        } else {
+            *widest = Some(key.clone());
+        }
+        self.contents.losses.remove(&key.file());
+        self.contents.buckets.insert(key.clone(), entry);
+        Ok(())
+    }
+
+    /// Passes on what was read from a bucket. If the bucket is damaged, it becomes a loss.
+    fn unless_damaged<T>(
+        &mut self,
+        outcome: Result<T, StorageError>,
+        key: &BucketKey,
+    ) -> Result<Option<T>, StorageError> {
+        let Some(reason) = outcome.as_ref().err().and_then(damage) else {
+            return outcome.map(Some);
+        };
+        let loss = match self.contents.buckets.remove(key) {
+            Some(entry) => Loss::of_bucket(&entry, &reason),
+            None => Loss::of_file(key.file(), Some(key.index.clone()), reason),
+        };
+        self.damaged.push(key.file());
+        self.contents.losses.insert(key.file(), loss);
+        Ok(None)
+    }
+
+    fn note_missing(&mut self, catalogued: &Contents, layout: &Layout) {
+        let Contents { buckets, losses } = &mut self.contents;
+        for (key, entry) in catalogued.buckets.iter().filter(|it| !buckets.contains_key(it.0)) {
+            let bound = BucketKey { last_shard: u64::MAX, id: u128::MAX, ..key.clone() };
+            let before = buckets.range(..=bound).next_back();
+            let was_merged = before.is_some_and(|(wider, _)| wider.spans(key));
+            let file = key.file();
+            let reason = match self.quarantined.contains_key(&file) {
+                true => "the file is damaged",
+                false if was_merged || self.leftovers.contains(&layout.bucket(key)) => continue,
+                false => "the file is missing",
+            };
+            losses.entry(file).or_insert_with(|| Loss::of_bucket(entry, reason));
+        }
+    }
+
+    /// A quarantined file stands for a loss even if the catalogue has forgotten it.
+    fn note_quarantined(&mut self) {
+        let Contents { buckets, losses } = &mut self.contents;
+        for (file, index) in &self.quarantined {
+            let name = file.rsplit('/').next().unwrap_or(file);
+            let key = index.as_ref().and_then(|index| BucketKey::parse(index, name));
+            if !key.is_some_and(|key| buckets.contains_key(&key)) {
+                let loss =
+                    || Loss::of_file(file.clone(), index.clone(), "the file is damaged".into());
+                losses.entry(file.clone()).or_insert_with(loss);
+            }
+        }
+    }
+}
+
+pub fn damage(error: &StorageError) -> Option<String> {
+    match error {
+        StorageError::Bucket { cause, .. } => damage_in(cause),
+        _ => None,
+    }
+}

@@ -1,0 +1,127 @@
+//! A sealed bucket's file: opened when a search needs it, and removed after the last one.
+
+use std::collections::VecDeque;
+use std::io::ErrorKind;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use skidway_bucket::{Bucket, BucketError, OpenBucket};
+
+use crate::StorageError;
+use crate::catalogue::{BucketEntry, Totals};
+use crate::error::{failed_to, unreadable};
+use crate::layout::{BucketKey, Layout};
+use crate::signal::Signal;
+
+const MAX_OPEN_BUCKETS: usize = 256;
+
+/// What all sealed buckets share.
+pub struct Shelf {
+    layout: Layout,
+    signal: Arc<Signal>,
+    /// By id, the last used first.
+    open: Mutex<VecDeque<(u128, Bucket)>>,
+}
+
+impl Shelf {
+    pub fn new(layout: Layout, signal: Arc<Signal>) -> Self {
+        Self { layout, signal, open: Mutex::default() }
+    }
+
+    fn take(&self, id: u128) -> Option<Bucket> {
+        let mut open = self.open.lock();
+        let position = open.iter().position(|(other, _)| *other == id)?;
+        open.remove(position).map(|(_, bucket)| bucket)
+    }
+
+    fn put(&self, id: u128, bucket: Bucket) {
+        let mut open = self.open.lock();
+        open.retain(|(other, _)| *other != id);
+        open.push_front((id, bucket));
+        open.truncate(MAX_OPEN_BUCKETS);
+    }
+}
+
+pub struct SealedBucket {
+    pub entry: BucketEntry,
+    shelf: Arc<Shelf>,
+    damage: OnceLock<String>,
+    is_retired: AtomicBool,
+}
+
+impl SealedBucket {
+    pub fn new(entry: BucketEntry, shelf: Arc<Shelf>) -> Arc<Self> {
+        Arc::new(Self { entry, shelf, damage: OnceLock::new(), is_retired: false.into() })
+    }
+
+    pub fn damage(&self) -> Option<&str> {
+        self.damage.get().map(String::as_str)
+    }
+
+    /// Has the bucket set aside, if the error means that it is damaged.
+    pub fn report(&self, error: &BucketError) {
+        if damage_in(error).is_some_and(|reason| self.damage.set(reason).is_ok()) {
+            self.shelf.signal.ask_for_tidying();
+        }
+    }
+
+    /// Has the file removed once no search can need it.
+    pub fn retire(&self) {
+        self.is_retired.store(true, SeqCst);
+    }
+}
+
+impl OpenBucket for SealedBucket {
+    fn name(&self) -> String {
+        self.entry.key.file()
+    }
+
+    fn open(&self) -> Result<Bucket, BucketError> {
+        let key = &self.entry.key;
+        let bucket = match self.shelf.take(key.id) {
+            Some(bucket) => bucket,
+            None => open_bucket(&self.shelf.layout, key).inspect_err(|error| self.report(error))?,
+        };
+        self.shelf.put(key.id, bucket.clone());
+        Ok(bucket)
+    }
+}
+
+impl Drop for SealedBucket {
+    fn drop(&mut self) {
+        let (layout, key) = (&self.shelf.layout, &self.entry.key);
+        self.shelf.take(key.id);
+        if *self.is_retired.get_mut() {
+            layout.discard(&layout.bucket(key));
+        }
+    }
+}
+
+pub fn open_bucket(layout: &Layout, key: &BucketKey) -> Result<Bucket, BucketError> {
+    Bucket::open(layout.disk.open(&layout.bucket(key))?)
+}
+
+/// The catalogue entry for a bucket's file.
+pub fn describe(layout: &Layout, key: &BucketKey) -> Result<BucketEntry, StorageError> {
+    let path = layout.bucket(key);
+    let totals = Totals::of(&open_bucket(layout, key).map_err(unreadable(&path))?);
+    let size = layout.disk.open(&path).and_then(|file| file.size());
+    Ok(BucketEntry {
+        key: key.clone(),
+        totals,
+        disk_bytes: size.map_err(failed_to("read", &path))?,
+    })
+}
+
+/// What is wrong with the file, unless the error may pass, as a lack of descriptors does.
+pub fn damage_in(error: &BucketError) -> Option<String> {
+    match error {
+        BucketError::Io(cause) if cause.kind() == ErrorKind::NotFound => {
+            Some("the file is missing".into())
+        }
+        BucketError::Io(cause) if cause.kind() != ErrorKind::UnexpectedEof => None,
+        BucketError::NewerFormat { .. } => None,
+        _ => Some(error.to_string()),
+    }
+}
