@@ -1,1 +1,5 @@
 //! A module per protocol that brings events in.
+
+mod hec;
+
+pub use hec::{Hec, HecConfig, HecStatus, ListenerConfig, RequestBody, SETTINGS, Trouble};

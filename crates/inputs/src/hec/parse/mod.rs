@@ -1,0 +1,138 @@
+//! From a request's text to a batch of events.
+
+mod envelope;
+mod fields;
+mod json;
+mod raw;
+mod scanner;
+#[cfg(test)]
+mod tests;
+mod time;
+
+use skidway_event::{Event, EventBatch, Label};
+pub use time::parse_epoch;
+
+use super::body::{Reservation, SizeLimit};
+use super::reply::{Code, Reply};
+
+/// The longest index, host, source or sourcetype: room for any file path.
+pub const MAX_LABEL_BYTES: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Envelopes,
+    Raw,
+}
+
+/// What holds for every event of a request.
+pub struct Rules<'a> {
+    /// The times and labels of an event that gives none.
+    pub defaults: Event<'a>,
+    pub check_index: &'a dyn Fn(&[u8]) -> Result<(), Reply>,
+    pub max_event_bytes: usize,
+    pub max_batch: SizeLimit,
+}
+
+/// Things that did not fail a request, but that an operator should hear of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Oddities {
+    pub split_lines: u64,
+    pub skipped_envelopes: u64,
+    pub unreadable_times: u64,
+}
+
+pub struct Parsed {
+    pub batch: EventBatch,
+    /// Pays for the batch.
+    pub reservation: Reservation,
+    /// Success, or what is wrong with the event after the last in the batch.
+    pub reply: Reply,
+    pub oddities: Oddities,
+}
+
+/// Why parsing ended early.
+enum Stop {
+    /// This event is bad; those before it are stored.
+    BadEvent(Reply),
+    /// Nothing is stored, so that the client can send it all again.
+    Refused(Reply),
+}
+
+impl From<Reply> for Stop {
+    fn from(reply: Reply) -> Self {
+        Self::BadEvent(reply)
+    }
+}
+
+pub fn parse(
+    format: Format,
+    text: &[u8],
+    rules: &Rules<'_>,
+    reservation: Reservation,
+) -> Result<Parsed, Reply> {
+    let mut sink = Sink {
+        rules,
+        batch: EventBatch::with_capacity(text.len()),
+        reservation,
+        oddities: Oddities::default(),
+    };
+    sink.reservation.grow_to(text.len())?;
+    let outcome = match format {
+        Format::Envelopes => json::parse(text, &mut sink),
+        Format::Raw => raw::parse(text, &mut sink),
+    };
+    let position = sink.batch.len() + sink.oddities.skipped_envelopes as usize;
+    let reply = match outcome {
+        Ok(()) if position == 0 => Code::NoData.into(),
+        Ok(()) => Code::Success.into(),
+        Err(Stop::BadEvent(reply)) => reply.at_event(position),
+        Err(Stop::Refused(reply)) => return Err(reply),
+    };
+    if position == 0 {
+        return Err(reply);
+    }
+    let Sink { batch, reservation, oddities, .. } = sink;
+    Ok(Parsed { batch, reservation, reply, oddities })
+}
+
+/// The batch being built, with the checks that both formats share.
+struct Sink<'a> {
+    rules: &'a Rules<'a>,
+    batch: EventBatch,
+    reservation: Reservation,
+    oddities: Oddities,
+}
+
+impl Sink<'_> {
+    #[inline]
+    fn push(&mut self, event: Event<'_>) -> Result<(), Stop> {
+        let index = event.labels[Label::Index as usize];
+        let (indexes, codes) = self.batch.label(Label::Index);
+        if codes.last().is_none_or(|&last| indexes.get(last as usize) != index) {
+            (self.rules.check_index)(index)?;
+        }
+        self.batch.push(event);
+        let size = self.batch.size();
+        if size > self.reservation.bytes() {
+            self.pay_for(size).map_err(Stop::Refused)?;
+        }
+        Ok(())
+    }
+
+    fn pay_for(&mut self, size: usize) -> Result<(), Reply> {
+        let limit = self.rules.max_batch;
+        if size > limit.bytes {
+            let overhead = EventBatch::ROW_OVERHEAD;
+            return Err(limit.exceeded_by(&format!("the batch, with {overhead} bytes an event,")));
+        }
+        self.reservation.grow_to((size + size / 4).min(limit.bytes))
+    }
+}
+
+pub fn check_label(label: Label, text: &[u8]) -> Result<(), Reply> {
+    if text.len() > MAX_LABEL_BYTES {
+        let reason = format!("{} is over the limit of {MAX_LABEL_BYTES} bytes", label.name());
+        return Err(Code::InvalidFormat.because(reason));
+    }
+    Ok(())
+}
