@@ -133,7 +133,7 @@ impl Committer {
         }
     }
 
-    fn refusal(&self, error: &AppendError) -> Reply {
+    pub fn refusal(&self, error: &AppendError) -> Reply {
         let cause = error.to_string();
         match error {
             // The cause names files, which are the operator's business and not the client's.

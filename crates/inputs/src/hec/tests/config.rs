@@ -1,6 +1,8 @@
-//! Mistakes in the configuration are refused, with their place.
+//! Settings take effect, and mistakes in them are refused with their place.
 
-use super::{conf, hec_config};
+use skidway_indexer::AppendError;
+
+use super::{Node, conf, hec_config};
 
 #[test]
 fn mistakes_are_named() {
@@ -25,4 +27,15 @@ fn a_disabled_token_needs_no_index_and_splunks_body_limit_is_accepted() {
     let conf =
         conf("[http://a]\ntoken = a\nindex = gone\ndisabled = 1", "max_content_length = 838860800");
     assert_eq!(hec_config(&conf).unwrap().example_token(), Some("plain"));
+}
+
+#[test]
+fn a_full_queue_is_429_only_with_backpressure_on() {
+    for (inputs, expected) in
+        [("", (9, 503)), ("[http]\nbackpressureState = warn_at_80", (26, 429))]
+    {
+        let full = AppendError::QueueFull { limit_bytes: 1 };
+        let code = Node::start(inputs, "").hec.committer.refusal(&full).code;
+        assert_eq!((code.number(), code.status().as_u16()), expected);
+    }
 }
