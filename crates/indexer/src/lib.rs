@@ -26,6 +26,8 @@ mod sealed;
 mod shared;
 mod signal;
 mod status;
+#[cfg(test)]
+mod tests;
 
 pub use config::{IndexConfig, IndexerConfig, MinFreeSpace, SETTINGS};
 pub use error::{AppendError, StorageError};
