@@ -14,9 +14,10 @@ pub fn run_sealer(shared: &Shared) -> Option<()> {
     loop {
         let shard = shared.signal.wait_for(|| shared.sealing.lock().front().cloned())?;
         seal(shared, &shard)?;
+        // Under one lock: the merger must not find the shard unsealed, nor a status find no work.
+        let mut sealing = shared.sealing.lock();
+        sealing.pop_front();
         shared.signal.ask_for_tidying();
-        shared.sealing.lock().pop_front();
-        shared.signal.notify();
     }
 }
 

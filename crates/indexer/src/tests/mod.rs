@@ -168,7 +168,7 @@ fn searchable(snapshot: &Snapshot) -> Ids {
 fn wait_until(mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < Duration::from_secs(120), "it never happened");
+        assert!(start.elapsed() < Duration::from_secs(60), "it never happened");
         std::thread::sleep(Duration::from_micros(500));
     }
 }
