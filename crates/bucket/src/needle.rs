@@ -23,6 +23,7 @@ pub(crate) fn escapes_plain_bytes(text: &[u8]) -> bool {
 #[derive(Clone, Debug)]
 pub struct Needle {
     term: Term,
+    tokens: Vec<TokenHash>,
     /// What columns are asked. A value cut out of an event does not show which kind of breaker
     /// lies beside it, so this takes any.
     pub(crate) local: Term,
@@ -46,6 +47,7 @@ impl Needle {
         let digits =
             str::from_utf8(pattern).ok().filter(|_| pattern.iter().all(u8::is_ascii_digit));
         Self {
+            tokens: tokens_of(&term),
             local: Term::new(pattern, case),
             outline: Term::new(&outline_of(pattern), Case::Ignore),
             integer: digits.and_then(|digits| {
@@ -66,8 +68,8 @@ impl Needle {
     }
 
     /// Tokens that the filter of a block with a match must hold.
-    pub fn tokens(&self) -> Vec<TokenHash> {
-        self.term.tokens().filter_map(|token| TokenHash::of(token, &mut Vec::new())).collect()
+    pub fn tokens(&self) -> &[TokenHash] {
+        &self.tokens
     }
 
     /// Tokens that a block's filter must hold if a field's value there matches `pattern`, unless
@@ -76,9 +78,12 @@ impl Needle {
         if !pattern.iter().all(|&byte| byte == b'*' || PLAIN.contains(byte)) {
             return Vec::new();
         }
-        let term = Term::new(pattern, Case::Ignore);
-        term.tokens().filter_map(|token| TokenHash::of(token, &mut Vec::new())).collect()
+        tokens_of(&Term::new(pattern, Case::Ignore))
     }
+}
+
+fn tokens_of(term: &Term) -> Vec<TokenHash> {
+    term.tokens().filter_map(|token| TokenHash::of(token, &mut Vec::new())).collect()
 }
 
 pub(crate) fn outline_of(text: &[u8]) -> Vec<u8> {

@@ -153,7 +153,7 @@ fn columns_and_filters_find_exactly_the_events_that_match() {
             if expected.contains(&true) {
                 matched += 1;
                 let in_filter = |token| bucket.may_hold(token).unwrap() == [true];
-                assert!(needle.tokens().into_iter().all(in_filter), "seed {seed}, {pattern:?}");
+                assert!(needle.tokens().iter().copied().all(in_filter), "seed {seed}, {pattern:?}");
             }
         }
     }

@@ -14,6 +14,7 @@ mod exec;
 mod fields;
 pub mod output;
 mod plan;
+pub mod scan;
 mod sink;
 mod source;
 mod time;

@@ -1,0 +1,220 @@
+//! The `search` command's expression, compiled, and evaluated a column at a time.
+
+mod prune;
+mod scope;
+mod value_test;
+
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+use skidway_bucket::{Hits, Needle};
+use skidway_event::{Case, Term};
+use skidway_spl::time::to_seconds;
+use skidway_spl::{Comparison, Literal, LiteralKind, SearchExpr, SyntaxError, TimeBound};
+
+pub(super) use self::scope::DEFAULT_INDEX;
+pub(super) use self::value_test::ValueTest;
+use super::events::FieldRef;
+use crate::{Batch, Column, INDEX_TIME, RAW, SearchError, TIME};
+
+/// Whatever a filter can be asked about. Lists of rows ascend.
+pub(super) trait Rows {
+    /// Which of all the rows hold the term.
+    fn find(&self, needle: &Needle) -> Result<Hits, SearchError>;
+
+    /// `None` if none of these rows has the field.
+    fn column(&self, field: &FieldRef, rows: &[u32]) -> Result<Option<Column>, SearchError>;
+}
+
+#[derive(Clone)]
+pub struct Filter {
+    root: Node,
+}
+
+#[derive(Clone)]
+enum Node {
+    And(Vec<Node>),
+    Or(Vec<Node>),
+    Not(Box<Node>),
+    Term(Arc<Needle>),
+    Field(Arc<FieldRef>, Arc<ValueTest>),
+}
+
+impl Filter {
+    pub fn new(tree: &SearchExpr, now: i64, zone: &TimeZone) -> Result<Self, SyntaxError> {
+        Ok(Self { root: Node::compile(tree, now, zone)? })
+    }
+
+    /// The fields that it reads.
+    pub fn fields(&self) -> Vec<&str> {
+        let mut names = Vec::new();
+        self.root.each_leaf(&mut |leaf| match leaf {
+            Node::Field(field, _) => names.push(field.name()),
+            _ => names.push(RAW),
+        });
+        names
+    }
+
+    pub fn matching_rows(&self, batch: &Batch) -> Result<Vec<u32>, SearchError> {
+        self.select(batch, (0..batch.len() as u32).collect())
+    }
+
+    /// Those of `rows` that match.
+    pub(super) fn select(
+        &self,
+        source: &dyn Rows,
+        rows: Vec<u32>,
+    ) -> Result<Vec<u32>, SearchError> {
+        self.root.select(source, rows)
+    }
+}
+
+impl Node {
+    fn compile(tree: &SearchExpr, now: i64, zone: &TimeZone) -> Result<Self, SyntaxError> {
+        let each = |operands: &[SearchExpr]| {
+            let mut nodes = operands
+                .iter()
+                .map(|tree| Self::compile(tree, now, zone))
+                .collect::<Result<Vec<_>, _>>()?;
+            nodes.sort_by_cached_key(Self::cost);
+            Ok::<_, SyntaxError>(nodes)
+        };
+        let test = |field: FieldRef, test| Self::Field(Arc::new(field), Arc::new(test));
+        Ok(match tree {
+            SearchExpr::And(operands) => Self::And(each(operands)?),
+            SearchExpr::Or(operands) => Self::Or(each(operands)?),
+            SearchExpr::Not(operand) => Self::Not(Box::new(Self::compile(operand, now, zone)?)),
+            SearchExpr::Term(literal) if literal.text.bytes().all(|byte| byte == b'*') => {
+                Self::And(Vec::new())
+            }
+            SearchExpr::Term(literal) => Self::Term(Arc::new(Needle::new(term_of(literal)))),
+            SearchExpr::Compare { field, op, value } => {
+                test(FieldRef::new(field), ValueTest::compare(*op, value))
+            }
+            SearchExpr::In { field, values } => {
+                test(FieldRef::new(field), ValueTest::one_of(values))
+            }
+            SearchExpr::Indexed { field, value } => {
+                test(FieldRef::indexed(field), ValueTest::compare(Comparison::Equal, value))
+            }
+            SearchExpr::Time(term) => {
+                let (field, op) = match term.bound {
+                    TimeBound::Earliest => (TIME, Comparison::GreaterOrEqual),
+                    TimeBound::Latest => (TIME, Comparison::Less),
+                    TimeBound::IndexEarliest => (INDEX_TIME, Comparison::GreaterOrEqual),
+                    TimeBound::IndexLatest => (INDEX_TIME, Comparison::Less),
+                };
+                test(
+                    FieldRef::new(field),
+                    ValueTest::order(op, to_seconds(term.resolve(now, zone)?)),
+                )
+            }
+        })
+    }
+
+    /// Roughly, so that cheap operands narrow the rows for dear ones.
+    fn cost(&self) -> usize {
+        match self {
+            Self::And(operands) | Self::Or(operands) => operands.iter().map(Self::cost).sum(),
+            Self::Not(operand) => operand.cost(),
+            Self::Field(field, _) if field.is_stored() => 1,
+            // A longer term is likely rarer.
+            Self::Term(needle) => 40 - needle.term().pattern().len().min(20),
+            Self::Field(..) => 50,
+        }
+    }
+
+    fn each_leaf<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+        match self {
+            Self::And(operands) | Self::Or(operands) => {
+                operands.iter().for_each(|operand| operand.each_leaf(visit))
+            }
+            Self::Not(operand) => operand.each_leaf(visit),
+            leaf => visit(leaf),
+        }
+    }
+
+    fn select(&self, source: &dyn Rows, rows: Vec<u32>) -> Result<Vec<u32>, SearchError> {
+        if rows.is_empty() {
+            return Ok(rows);
+        }
+        Ok(match self {
+            Self::And(operands) => {
+                operands.iter().try_fold(rows, |rows, operand| operand.select(source, rows))?
+            }
+            Self::Or(operands) => {
+                let unmatched = operands
+                    .iter()
+                    .try_fold(rows.clone(), |rows, operand| operand.reject(source, rows))?;
+                without(rows, &unmatched)
+            }
+            Self::Not(operand) => operand.reject(source, rows)?,
+            Self::Term(needle) => match source.find(needle)? {
+                Some(hits) => keep(rows, |_, row| hits[row as usize]),
+                None => Vec::new(),
+            },
+            Self::Field(field, test) => match source.column(field, &rows)? {
+                Some(column) => {
+                    let passes = test.on_column(&column);
+                    keep(rows, |position, _| passes[position])
+                }
+                None => Vec::new(),
+            },
+        })
+    }
+
+    fn reject(&self, source: &dyn Rows, rows: Vec<u32>) -> Result<Vec<u32>, SearchError> {
+        let matched = self.select(source, rows.clone())?;
+        Ok(without(rows, &matched))
+    }
+}
+
+pub(super) fn term_of(literal: &Literal) -> Term {
+    let text = literal.text.as_bytes();
+    match literal.kind {
+        LiteralKind::Term => Term::whole(text, Case::Ignore),
+        LiteralKind::Case => Term::new(text, Case::Exact),
+        LiteralKind::Bare | LiteralKind::Quoted => Term::new(text, Case::Ignore),
+    }
+}
+
+/// Keeps the rows that pass, given their position and number, with no branch on the outcome.
+#[inline]
+pub(super) fn keep(mut rows: Vec<u32>, mut passes: impl FnMut(usize, u32) -> bool) -> Vec<u32> {
+    let mut kept = 0;
+    for position in 0..rows.len() {
+        let row = rows[position];
+        rows[kept] = row;
+        kept += usize::from(passes(position, row));
+    }
+    rows.truncate(kept);
+    rows
+}
+
+/// `unwanted` must be some of `rows`.
+fn without(rows: Vec<u32>, unwanted: &[u32]) -> Vec<u32> {
+    if unwanted.is_empty() {
+        return rows;
+    }
+    let mut next = 0;
+    keep(rows, |_, row| {
+        let is_unwanted = unwanted.get(next) == Some(&row);
+        next += usize::from(is_unwanted);
+        !is_unwanted
+    })
+}
+
+/// Results of earlier commands.
+impl Rows for Batch {
+    fn find(&self, needle: &Needle) -> Result<Hits, SearchError> {
+        let scratch = &mut Vec::new();
+        let mut holds = |raws: &Column, row| {
+            raws.get(row).values().any(|raw| needle.term().matches(&raw, scratch))
+        };
+        Ok(self.column(RAW).map(|raws| (0..self.len()).map(|row| holds(raws, row)).collect()))
+    }
+
+    fn column(&self, field: &FieldRef, rows: &[u32]) -> Result<Option<Column>, SearchError> {
+        Ok(self.column(field.name()).map(|column| column.take(rows)))
+    }
+}

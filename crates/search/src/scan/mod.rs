@@ -1,0 +1,17 @@
+//! Reads the events that a search asks for, from indexes or plain files, as column batches.
+//!
+//! Work is ruled out from the largest unit down: parts by index and time, blocks by their token
+//! filters, rows by the columns that the filter names. Only then are the wanted fields read.
+
+mod events;
+mod files;
+mod filter;
+mod indexes;
+mod newest_first;
+mod reader;
+#[cfg(test)]
+mod tests;
+
+pub use files::Files;
+pub use filter::Filter;
+pub use indexes::Indexes;

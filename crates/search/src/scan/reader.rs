@@ -1,0 +1,232 @@
+//! Applies one search's request to one segment of events at a time.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use skidway_bucket::{FieldSource, IndexInfo, OpenBucket, Part, PartData};
+use skidway_event::EventBatch;
+use skidway_spl::SearchExpr;
+
+use super::Filter;
+use super::events::{Events, FieldRef, Storage};
+use super::filter::keep;
+use crate::{Batch, Context, Fields, Name, ScanRequest, SearchError, Task, TimeRange};
+
+/// A block, or a batch in memory, that may hold matches.
+#[derive(Clone)]
+pub(super) struct Segment {
+    pub index: Arc<str>,
+    pub earliest: i64,
+    pub latest: i64,
+    /// What is left of the search's filter here.
+    filter: Filter,
+    data: SegmentData,
+}
+
+#[derive(Clone)]
+enum SegmentData {
+    Memory(Arc<EventBatch>),
+    /// Opened anew for each reading, so that waiting segments hold no descriptors.
+    Block(Arc<dyn OpenBucket>, usize),
+}
+
+pub(super) struct Reader {
+    pub context: Context,
+    pub time: TimeRange,
+    index_time: TimeRange,
+    /// For each index that the search reads.
+    filters: HashMap<Arc<str>, Filter>,
+    fields: Fields,
+    named: Vec<FieldRef>,
+    server: Arc<str>,
+}
+
+impl Reader {
+    pub fn new(
+        request: &ScanRequest,
+        indexes: &[IndexInfo],
+        server: Arc<str>,
+        context: &Context,
+    ) -> Result<Arc<Self>, SearchError> {
+        // The request's ranges say all that the outermost time modifiers do.
+        let tree = match &request.filter {
+            SearchExpr::And(operands) => operands.as_slice(),
+            single => std::slice::from_ref(single),
+        };
+        let tree = SearchExpr::And(
+            tree.iter()
+                .filter(|operand| !matches!(operand, SearchExpr::Time(_)))
+                .cloned()
+                .collect(),
+        );
+        let filter = Filter::new(&tree, request.now, &request.zone)?;
+        for name in filter.named_indexes() {
+            if !indexes.iter().any(|index| index.name.eq_ignore_ascii_case(name)) {
+                context.warn(format!("there is no index named {name:?}"));
+            }
+        }
+        let fields = request.fields.clone();
+        let defaults = FieldRef::default_names();
+        let others = fields.names().filter(|name| !defaults.contains(name));
+        Ok(Arc::new(Self {
+            context: context.clone(),
+            time: request.time,
+            index_time: request.index_time,
+            filters: indexes
+                .iter()
+                .filter_map(|index| Some((index.name.clone(), filter.within(index)?)))
+                .collect(),
+            named: defaults
+                .into_iter()
+                .filter(|name| fields.wants(name))
+                .chain(others)
+                .map(FieldRef::new)
+                .collect(),
+            fields,
+            server,
+        }))
+    }
+
+    pub fn reads_index(&self, index: &str) -> bool {
+        self.filters.contains_key(index)
+    }
+
+    /// The segments of a part that may hold matches, oldest first.
+    pub fn segments(&self, part: &Part) -> Result<Vec<Segment>, SearchError> {
+        let Some(filter) = self.filters.get(&part.index) else { return Ok(Vec::new()) };
+        let segment = |earliest, latest, filter, data| Segment {
+            index: part.index.clone(),
+            earliest,
+            latest,
+            filter,
+            data,
+        };
+        let source = match &part.data {
+            PartData::Memory(batch) => {
+                return Ok(vec![segment(
+                    part.earliest,
+                    part.latest,
+                    filter.clone(),
+                    SegmentData::Memory(batch.clone()),
+                )]);
+            }
+            PartData::Bucket(source) => source,
+        };
+        let prune = || {
+            let bucket = source.open()?;
+            let blocks = bucket.blocks().iter().zip(filter.for_blocks(&bucket)?).enumerate();
+            let segments = blocks.filter_map(|(place, (block, filter))| {
+                let filter = filter.filter(|_| self.time.overlaps(block.earliest, block.latest))?;
+                Some(segment(
+                    block.earliest,
+                    block.latest,
+                    filter,
+                    SegmentData::Block(source.clone(), place),
+                ))
+            });
+            Ok(segments.collect())
+        };
+        Ok(self.unless_unreadable(prune(), &part.index, &**source)?.unwrap_or_default())
+    }
+
+    /// Runs `read` on the segment's events. `None` if they are damaged, which the result will say.
+    pub fn with_events<T>(
+        &self,
+        segment: &Segment,
+        read: impl FnOnce(&Events<'_>) -> Result<T, SearchError>,
+    ) -> Result<Option<T>, SearchError> {
+        self.context.check()?;
+        let read = |storage| {
+            read(&Events {
+                storage,
+                index: &segment.index,
+                server: &self.server,
+                context: &self.context,
+            })
+        };
+        match &segment.data {
+            SegmentData::Memory(batch) => read(Storage::Memory(batch.clone())).map(Some),
+            SegmentData::Block(source, place) => {
+                let block =
+                    source.open().map(|bucket| Storage::Block(Box::new(bucket.block(*place))));
+                self.unless_unreadable(
+                    block.map_err(SearchError::from).and_then(read),
+                    &segment.index,
+                    &**source,
+                )
+            }
+        }
+    }
+
+    fn unless_unreadable<T>(
+        &self,
+        outcome: Result<T, SearchError>,
+        index: &str,
+        bucket: &dyn OpenBucket,
+    ) -> Result<Option<T>, SearchError> {
+        match outcome {
+            Err(SearchError::Source(cause)) => {
+                let name = bucket.name();
+                self.context.warn_incomplete(format!(
+                    "events of index {index} are missing from the result: {name}: {cause}"
+                ));
+                Ok(None)
+            }
+            other => other.map(Some),
+        }
+    }
+
+    pub fn matching_rows(
+        &self,
+        segment: &Segment,
+        events: &Events<'_>,
+    ) -> Result<Vec<u32>, SearchError> {
+        let mut rows: Vec<u32> = (0..events.len() as u32).collect();
+        if !(self.time.contains(segment.earliest) && self.time.contains(segment.latest)) {
+            let times = events.times()?;
+            rows = keep(rows, |_, row| self.time.contains(times[row as usize]));
+        }
+        if self.index_time != TimeRange::default() {
+            let times = events.index_times()?;
+            rows = keep(rows, |_, row| self.index_time.contains(times[row as usize]));
+        }
+        segment.filter.select(events, rows)
+    }
+
+    /// The wanted fields of `rows`.
+    pub fn batch(&self, events: &Events<'_>, rows: &[u32]) -> Result<Batch, SearchError> {
+        if rows.is_empty() {
+            return Ok(Batch::default());
+        }
+        let named: Vec<&FieldRef> = self.named.iter().collect();
+        let columns = named.iter().zip(events.columns(&named, rows)?);
+        let mut columns: Vec<(Name, _)> = columns
+            .filter_map(|(field, column)| Some((field.name().into(), Arc::new(column?))))
+            .collect();
+        let sources: &[FieldSource] =
+            match (self.fields.patterns().is_empty(), self.fields.wants_indexed()) {
+                (false, _) => &[FieldSource::Raw, FieldSource::Indexed],
+                (true, true) => &[FieldSource::Indexed],
+                (true, false) => &[],
+            };
+        let is_wanted = |source, name: &str| {
+            let is_open = self.fields.wants(name)
+                || (source == FieldSource::Indexed && self.fields.wants_indexed());
+            is_open && self.named.iter().all(|field| field.name() != name)
+        };
+        let others = events.discover(sources, &is_wanted, rows)?;
+        columns.extend(others.into_iter().map(|(name, column)| (name.into(), Arc::new(column))));
+        Ok(Batch::from_columns(rows.len(), columns))
+    }
+
+    /// A task that gives all the segment's matches, in order of arrival.
+    pub fn task(self: &Arc<Self>, segment: Segment) -> Task {
+        let reader = self.clone();
+        Box::new(move || {
+            let read = |events: &Events<'_>| {
+                reader.batch(events, &reader.matching_rows(&segment, events)?)
+            };
+            Ok(reader.with_events(&segment, read)?.unwrap_or_default())
+        })
+    }
+}
