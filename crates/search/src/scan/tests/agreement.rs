@@ -18,7 +18,12 @@ struct World {
 
 impl World {
     fn new(seed: u64) -> Self {
-        let mut world = Self { rng: Rng::with_seed(seed), awkward: Awkward::new(seed), store: TestStore::new(), events: EventBatch::default() };
+        let mut world = Self {
+            rng: Rng::with_seed(seed),
+            awkward: Awkward::new(seed),
+            store: TestStore::new(),
+            events: EventBatch::default(),
+        };
         for stage in [Stage::Sealed, Stage::Hot, Stage::Memory] {
             let sizes = [world.rng.usize(1..60), world.rng.usize(100..300)];
             let batches = sizes.map(|size| world.batch(size, seed));
@@ -42,38 +47,77 @@ impl World {
                 (1, 0) => r#"{"id":"ERROR"}"#.to_owned(),
                 _ => String::new(),
             };
-            let (host, source, raw) = (format!("web{}", rng.u8(..3)), place.to_string(), self.awkward.event());
-            let labels: [&[u8]; 4] = [b"main", host.as_bytes(), source.as_bytes(), if rng.u8(..9) == 0 { b"x" } else { b"y" }];
-            self.events.push(Event { time, index_time: place as i64 / 50, labels, raw: &raw, fields: fields.as_bytes() });
+            let (host, source, raw) =
+                (format!("web{}", rng.u8(..3)), place.to_string(), self.awkward.event());
+            let labels: [&[u8]; 4] = [
+                b"main",
+                host.as_bytes(),
+                source.as_bytes(),
+                if rng.u8(..9) == 0 { b"x" } else { b"y" },
+            ];
+            self.events.push(Event {
+                time,
+                index_time: place as i64 / 50,
+                labels,
+                raw: &raw,
+                fields: fields.as_bytes(),
+            });
         }
         self.events.iter().skip(start).collect()
     }
 
     fn literal(&mut self, field: &str) -> Literal {
         let events = &self.events;
-        let mut values = (0..8).flat_map(|_| oracle::values(field, &events.get(self.rng.usize(..events.len()))));
+        let mut values =
+            (0..8).flat_map(|_| oracle::values(field, &events.get(self.rng.usize(..events.len()))));
         let value = values.next().unwrap_or_default();
         let text = match self.rng.u8(..8) {
             0..4 if field != "_raw" => String::from_utf8_lossy(&value).into_owned(),
-            4 if field != "_raw" => ["*", "1.0", "10.1.0.0/16", "7"][self.rng.usize(..4)].to_owned(),
+            4 if field != "_raw" => {
+                ["*", "1.0", "10.1.0.0/16", "7"][self.rng.usize(..4)].to_owned()
+            }
             5 => format!("*{}*", self.awkward.pattern(&value)),
             _ => self.awkward.pattern(&value),
         };
-        let kinds = [LiteralKind::Term, LiteralKind::Case, LiteralKind::Bare, LiteralKind::Bare, LiteralKind::Quoted];
+        let kinds = [
+            LiteralKind::Term,
+            LiteralKind::Case,
+            LiteralKind::Bare,
+            LiteralKind::Bare,
+            LiteralKind::Quoted,
+        ];
         Literal { text, kind: kinds[self.rng.usize(..kinds.len())], span: Span::default() }
     }
 
     fn tree(&mut self, depth: usize) -> SearchExpr {
-        let field = AWKWARD_FIELDS.iter().chain(&["host", "l", "_raw"]).nth(self.rng.usize(..AWKWARD_FIELDS.len() + 3)).unwrap().to_string();
-        let ops = [Comparison::Equal, Comparison::Equal, Comparison::Equal, Comparison::NotEqual, Comparison::Less, Comparison::GreaterOrEqual];
+        let field = AWKWARD_FIELDS
+            .iter()
+            .chain(&["host", "l", "_raw"])
+            .nth(self.rng.usize(..AWKWARD_FIELDS.len() + 3))
+            .unwrap()
+            .to_string();
+        let ops = [
+            Comparison::Equal,
+            Comparison::Equal,
+            Comparison::Equal,
+            Comparison::NotEqual,
+            Comparison::Less,
+            Comparison::GreaterOrEqual,
+        ];
         match self.rng.u8(if depth < 2 { 0..12 } else { 4..12 }) {
             0 => SearchExpr::And(vec![self.tree(depth + 1), self.tree(depth + 1)]),
             1 | 2 => SearchExpr::Or(vec![self.tree(depth + 1), self.tree(depth + 1)]),
             3 => SearchExpr::Not(Box::new(self.tree(depth + 1))),
             4..7 => SearchExpr::Term(self.literal("_raw")),
             7 => SearchExpr::In { values: vec![self.literal(&field), self.literal(&field)], field },
-            8 if !["host", "_raw"].contains(&field.as_str()) => SearchExpr::Indexed { value: self.literal(&field), field },
-            _ => SearchExpr::Compare { op: ops[self.rng.usize(..ops.len())], value: self.literal(&field), field },
+            8 if !["host", "_raw"].contains(&field.as_str()) => {
+                SearchExpr::Indexed { value: self.literal(&field), field }
+            }
+            _ => SearchExpr::Compare {
+                op: ops[self.rng.usize(..ops.len())],
+                value: self.literal(&field),
+                field,
+            },
         }
     }
 
@@ -81,11 +125,29 @@ impl World {
         let filter = if self.rng.u8(..8) == 0 { SearchExpr::And(Vec::new()) } else { self.tree(0) };
         let rng = &mut self.rng;
         let mut bound = |most| (rng.u8(..5) == 0).then(|| rng.i64(0..most));
-        let (time, index_time) = (TimeRange { earliest: bound(200), latest: bound(900) }, TimeRange { earliest: bound(9), latest: None });
-        let named = AWKWARD_FIELDS.into_iter().chain(["l", "_raw"]).filter(|_| rng.u8(..3) == 0).chain(["source"]).collect();
+        let (time, index_time) = (
+            TimeRange { earliest: bound(200), latest: bound(900) },
+            TimeRange { earliest: bound(9), latest: None },
+        );
+        let named = AWKWARD_FIELDS
+            .into_iter()
+            .chain(["l", "_raw"])
+            .filter(|_| rng.u8(..3) == 0)
+            .chain(["source"])
+            .collect();
         let fields = if rng.u8(..8) == 0 { Fields::all() } else { named };
-        let (order, limit) = ([Order::Any, Order::NewestFirst][rng.usize(..2)], Some(rng.usize(1..40)));
-        ScanRequest { filter, time, index_time, now: NOW, zone: TimeZone::UTC, fields, order, limit }
+        let (order, limit) =
+            ([Order::Any, Order::NewestFirst][rng.usize(..2)], Some(rng.usize(1..40)));
+        ScanRequest {
+            filter,
+            time,
+            index_time,
+            now: NOW,
+            zone: TimeZone::UTC,
+            fields,
+            order,
+            limit,
+        }
     }
 }
 
@@ -111,24 +173,43 @@ fn every_fast_path_agrees_with_the_plain_evaluator() {
             let request = world.request();
             let name = format!("seed {seed}, {:?}", request.filter);
             let is_wanted = |event: Event<'_>| {
-                request.time.contains(event.time) && request.index_time.contains(event.index_time) && oracle::matches(&request.filter, &event)
+                request.time.contains(event.time)
+                    && request.index_time.contains(event.index_time)
+                    && oracle::matches(&request.filter, &event)
             };
-            let mut expected: Vec<usize> = (0..world.events.len()).filter(|&place| is_wanted(world.events.get(place))).collect();
+            let mut expected: Vec<usize> = (0..world.events.len())
+                .filter(|&place| is_wanted(world.events.get(place)))
+                .collect();
             if request.order == Order::NewestFirst {
-                expected.sort_by_key(|&place| std::cmp::Reverse((world.events.get(place).time, place)));
+                expected
+                    .sort_by_key(|&place| std::cmp::Reverse((world.events.get(place).time, place)));
             }
             let batches = run(&engine, &source, &request);
-            let place_of = |source: &Vec<Vec<u8>>| str::from_utf8(&source[0]).unwrap().parse().unwrap();
+            let place_of =
+                |source: &Vec<Vec<u8>>| str::from_utf8(&source[0]).unwrap().parse().unwrap();
             let found: Vec<usize> = values_of(&batches, "source").iter().map(place_of).collect();
             let show = |place: usize| world.events.get(place).raw.escape_ascii();
-            if let Some(&place) = expected.iter().chain(&found).find(|place| expected.contains(place) != found.contains(place)) {
+            if let Some(&place) = expected
+                .iter()
+                .chain(&found)
+                .find(|place| expected.contains(place) != found.contains(place))
+            {
                 panic!("{name}: should be {}: {}", expected.contains(&place), show(place));
             }
             assert_eq!(found, expected, "{name}");
             selective += u64::from(!found.is_empty() && found.len() < world.events.len());
-            for field in AWKWARD_FIELDS.into_iter().chain(["l", "_raw"]).filter(|field| request.fields.wants(field)) {
+            for field in AWKWARD_FIELDS
+                .into_iter()
+                .chain(["l", "_raw"])
+                .filter(|field| request.fields.wants(field))
+            {
                 for (values, &place) in values_of(&batches, field).iter().zip(&found) {
-                    assert_eq!(*values, oracle::values(field, &world.events.get(place)), "{name}: {field} of {}", show(place));
+                    assert_eq!(
+                        *values,
+                        oracle::values(field, &world.events.get(place)),
+                        "{name}: {field} of {}",
+                        show(place)
+                    );
                 }
             }
         }

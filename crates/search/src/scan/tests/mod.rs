@@ -6,7 +6,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
-use skidway_bucket::{BlockEncoder, Bucket, BucketWriter, IndexInfo, Part, PartData, Snapshot, Store};
+use skidway_bucket::{
+    BlockEncoder, Bucket, BucketWriter, IndexInfo, Part, PartData, Snapshot, Store,
+};
 use skidway_event::EventBatch;
 use skidway_platform::disk::{Disk, SimulatedDisk};
 
@@ -41,13 +43,17 @@ impl TestStore {
     /// Adds a part with a block for each batch. Its file is named by its place: `/0`, `/1`.
     fn add(&mut self, index: &str, stage: Stage, batches: &[EventBatch]) {
         if self.snapshot.indexes.iter().all(|known| &*known.name != index) {
-            self.snapshot.indexes.push(IndexInfo { name: index.into(), metrics: index == "metrics" });
+            self.snapshot
+                .indexes
+                .push(IndexInfo { name: index.into(), metrics: index == "metrics" });
         }
         let file = self.disk.create(Path::new(&format!("/{}", self.snapshot.parts.len()))).unwrap();
         let (mut writer, mut encoder) = (BucketWriter::new(file.clone()), BlockEncoder::default());
         batches.iter().for_each(|batch| writer.append(&encoder.encode(batch)).unwrap());
         let data = match stage {
-            Stage::Memory => PartData::Memory(Arc::new(batches.iter().flat_map(EventBatch::iter).collect())),
+            Stage::Memory => {
+                PartData::Memory(Arc::new(batches.iter().flat_map(EventBatch::iter).collect()))
+            }
             Stage::Hot => PartData::Bucket(Arc::new(writer.view())),
             Stage::Sealed => {
                 writer.finish(&[]).unwrap();
@@ -60,7 +66,10 @@ impl TestStore {
     }
 
     fn source(&self) -> Indexes {
-        Indexes::new(Arc::new(Self { disk: SimulatedDisk::new(0), snapshot: self.snapshot() }), "node")
+        Indexes::new(
+            Arc::new(Self { disk: SimulatedDisk::new(0), snapshot: self.snapshot() }),
+            "node",
+        )
     }
 }
 
@@ -76,7 +85,9 @@ fn options() -> SearchOptions {
 fn values_of(batches: &[Batch], field: &str) -> Vec<Vec<Vec<u8>>> {
     let of_batch = |batch: &Batch| {
         let column = batch.column_or_null(field);
-        (0..batch.len()).map(|row| column.get(row).values().map(|text| text.to_vec()).collect()).collect::<Vec<_>>()
+        (0..batch.len())
+            .map(|row| column.get(row).values().map(|text| text.to_vec()).collect())
+            .collect::<Vec<_>>()
     };
     batches.iter().flat_map(of_batch).collect()
 }

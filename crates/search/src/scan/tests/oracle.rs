@@ -8,15 +8,23 @@ use skidway_spl::{Comparison, SearchExpr};
 use crate::scan::filter::{ValueTest, term_of};
 
 pub fn matches(tree: &SearchExpr, event: &Event<'_>) -> bool {
-    let passes = |values: Vec<Vec<u8>>, test: ValueTest| values.iter().any(|value| test.on_text(value, &mut Vec::new()));
+    let passes = |values: Vec<Vec<u8>>, test: ValueTest| {
+        values.iter().any(|value| test.on_text(value, &mut Vec::new()))
+    };
     match tree {
         SearchExpr::And(operands) => operands.iter().all(|operand| matches(operand, event)),
         SearchExpr::Or(operands) => operands.iter().any(|operand| matches(operand, event)),
         SearchExpr::Not(operand) => !matches(operand, event),
         SearchExpr::Term(literal) => term_of(literal).matches(event.raw, &mut Vec::new()),
-        SearchExpr::Compare { field, op, value } => passes(values(field, event), ValueTest::compare(*op, value)),
-        SearchExpr::In { field, values: choices } => passes(values(field, event), ValueTest::one_of(choices)),
-        SearchExpr::Indexed { field, value } => passes(indexed(field, event), ValueTest::compare(Comparison::Equal, value)),
+        SearchExpr::Compare { field, op, value } => {
+            passes(values(field, event), ValueTest::compare(*op, value))
+        }
+        SearchExpr::In { field, values: choices } => {
+            passes(values(field, event), ValueTest::one_of(choices))
+        }
+        SearchExpr::Indexed { field, value } => {
+            passes(indexed(field, event), ValueTest::compare(Comparison::Equal, value))
+        }
         SearchExpr::Time(_) => unreachable!("random searches have no modifiers"),
     }
 }
@@ -25,7 +33,9 @@ pub fn values(field: &str, event: &Event<'_>) -> Vec<Vec<u8>> {
     match field {
         "_raw" => vec![event.raw.to_vec()],
         "host" => vec![event.labels[1].to_vec()],
-        _ => Some(indexed(field, event)).filter(|values| !values.is_empty()).unwrap_or_else(|| extracted(field, event.raw)),
+        _ => Some(indexed(field, event))
+            .filter(|values| !values.is_empty())
+            .unwrap_or_else(|| extracted(field, event.raw)),
     }
 }
 

@@ -7,10 +7,17 @@ use super::*;
 use crate::scan::Files;
 use crate::{Cancel, EventSource, SearchError, Summary};
 
-fn search(source: &dyn EventSource, spl: &str, field: &str) -> Result<(String, Summary), SearchError> {
+fn search(
+    source: &dyn EventSource,
+    spl: &str,
+    field: &str,
+) -> Result<(String, Summary), SearchError> {
     let mut batches = Vec::new();
-    let summary = engine().prepare(spl, options())?.run(source, &Cancel::default(), &mut batches)?;
-    let rows = values_of(&batches, field).into_iter().map(|values| String::from_utf8(values.join(&b'+')).unwrap());
+    let summary =
+        engine().prepare(spl, options())?.run(source, &Cancel::default(), &mut batches)?;
+    let rows = values_of(&batches, field)
+        .into_iter()
+        .map(|values| String::from_utf8(values.join(&b'+')).unwrap());
     Ok((rows.collect::<Vec<_>>().join(" "), summary))
 }
 
@@ -20,7 +27,13 @@ fn events(texts: &[(&str, &str)]) -> EventBatch {
     for (place, (raw, fields)) in texts.iter().enumerate() {
         let (source, time) = (place.to_string(), NOW - 1 - 60_000_000 * place as i64);
         let labels: [&[u8]; 4] = [b"", b"Web1", source.as_bytes(), b"app"];
-        batch.push(Event { time, index_time: NOW, labels, raw: raw.as_bytes(), fields: fields.as_bytes() });
+        batch.push(Event {
+            time,
+            index_time: NOW,
+            labels,
+            raw: raw.as_bytes(),
+            fields: fields.as_bytes(),
+        });
     }
     batch
 }
@@ -30,7 +43,10 @@ fn filters_and_fields_follow_splunks_rules() {
     let batch = events(&[
         ("ERROR ip=10.1.2.3 status=500 v=1.10 user=Bob", ""),
         ("warn ip=10.2.0.1 status=200.0 v=1.1\nsecond line", r#"{"dc":["eu","us"],"status":204}"#),
-        (r#"{"status":404,"tags":["a","b"],"req":{"path":"\/x"},"msg":"user=al error","host":"inner"}"#, ""),
+        (
+            r#"{"status":404,"tags":["a","b"],"req":{"path":"\/x"},"msg":"user=al error","host":"inner"}"#,
+            "",
+        ),
         ("no fields at 2001:db8::1", ""),
     ]);
     let cases = [
@@ -85,7 +101,10 @@ fn a_search_reads_main_unless_it_names_indexes() {
         assert_eq!(search(&store.source(), spl, "index").unwrap().0, expected, "{spl}");
     }
     let (found, summary) = search(&store.source(), "index=wbe1", "index").unwrap();
-    assert_eq!((found.as_str(), summary.warnings), ("", vec!["there is no index named \"wbe1\"".to_owned()]));
+    assert_eq!(
+        (found.as_str(), summary.warnings),
+        ("", vec!["there is no index named \"wbe1\"".to_owned()])
+    );
 }
 
 #[test]
@@ -95,8 +114,17 @@ fn damage_and_gaps_mark_only_the_searches_that_touch_them() {
     store.add("main", Stage::Sealed, &[events(&[("kept", "")])]);
     store.add("web", Stage::Sealed, &[events(&[("fine", "")])]);
     store.disk.flip_bit(Path::new("/0"), 3).unwrap();
-    store.snapshot.gaps.push(Gap { index: Some("web".into()), earliest: 0, latest: 9, message: "a gap".into() });
-    for (spl, expected, incomplete) in [("*", "kept", true), ("index=web", "fine", true), ("index=web earliest=-1d", "fine", false)] {
+    store.snapshot.gaps.push(Gap {
+        index: Some("web".into()),
+        earliest: 0,
+        latest: 9,
+        message: "a gap".into(),
+    });
+    for (spl, expected, incomplete) in [
+        ("*", "kept", true),
+        ("index=web", "fine", true),
+        ("index=web earliest=-1d", "fine", false),
+    ] {
         let (found, summary) = search(&store.source(), spl, "_raw").unwrap();
         assert_eq!((found.as_str(), summary.incomplete), (expected, incomplete), "{spl}");
     }
