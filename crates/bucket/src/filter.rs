@@ -4,7 +4,8 @@
 //! of all its blocks together, so a token costs one ranged read of the bucket.
 
 use hashbrown::HashTable;
-use skidway_event::token;
+use skidway_event::{ByteSet, token};
+use xxhash_rust::xxh3::xxh3_64;
 
 pub(crate) const STRIPES: usize = 64;
 
@@ -21,15 +22,15 @@ impl TokenHash {
     /// nearly every block, so they would fill filters and rule nothing out.
     #[inline]
     pub fn of(token: &[u8], scratch: &mut Vec<u8>) -> Option<Self> {
-        if token.len() <= 4 && token.iter().all(u8::is_ascii_hexdigit) {
+        const HEX: ByteSet = ByteSet::of(b"0123456789abcdefABCDEF");
+        if token.len() <= 4 && token.iter().fold(true, |all, &byte| all & HEX.contains(byte)) {
             return None;
         }
-        let is_folded =
-            token.iter().fold(true, |all, byte| all & byte.is_ascii() & !byte.is_ascii_uppercase());
-        if !is_folded {
-            token::fold(token, scratch);
+        if is_surely_folded(token) {
+            return Some(Self(xxh3_64(token)));
         }
-        Some(Self(xxhash_rust::xxh3::xxh3_64(if is_folded { token } else { scratch })))
+        token::fold(token, scratch);
+        Some(Self(xxh3_64(scratch)))
     }
 
     pub(crate) fn stripe(self) -> usize {
@@ -59,6 +60,13 @@ impl TokenHash {
     }
 }
 
+/// Digits and small ASCII letters all have the bit 0x20 and lack 0x80. Tests a word at a time.
+#[inline]
+fn is_surely_folded(token: &[u8]) -> bool {
+    let is_plain = |word: &[u8; 4]| u32::from_ne_bytes(*word) & 0xa0a0_a0a0 == 0x2020_2020;
+    token.last_chunk().is_some_and(is_plain) && token.as_chunks().0.iter().all(is_plain)
+}
+
 /// The distinct tokens of a block.
 #[derive(Default)]
 pub(crate) struct FilterBuilder {
@@ -82,7 +90,12 @@ impl FilterBuilder {
             let line = &mut filter[hash.stripe() * lines + hash.line(lines)];
             line.iter_mut().zip(hash.bits()).for_each(|(word, bit)| *word |= bit);
         }
-        filter.as_flattened().iter().flat_map(|word| word.to_le_bytes()).collect()
+        filter
+            .as_flattened()
+            .iter()
+            .map(|word| word.to_le_bytes())
+            .collect::<Vec<_>>()
+            .into_flattened()
     }
 }
 

@@ -26,24 +26,60 @@ impl Distinct {
     /// `None` if there are more than `most`, or the first rows promise that there will be.
     pub fn new(text: &[u8], spans: &[Span], most: usize) -> Option<Self> {
         let hasher = RandomState::default();
-        let mut table = HashTable::<(u32, Span)>::with_capacity(most.min(TRIAL_ROWS));
-        let (mut entries, mut codes) = (Vec::new(), Vec::with_capacity(spans.len()));
+        let key_of = |span: Span| Key::of(text, span, &hasher);
+        let mut table = HashTable::<u32>::with_capacity(most.min(TRIAL_ROWS));
+        let (mut keys, mut entries) = (Vec::<Key>::new(), Vec::<Span>::new());
+        let mut codes = Vec::with_capacity(spans.len());
         for (row, &span) in spans.iter().enumerate() {
-            let value = span.of(text);
-            let hash = hasher.hash_one(value);
-            if let Some(&(code, _)) = table.find(hash, |(_, entry)| entry.of(text) == value) {
+            let key = key_of(span);
+            let is_same = |&code: &u32| {
+                keys[code as usize] == key
+                    && (span.len() < Key::EXACT_BELOW
+                        || entries[code as usize].of(text) == span.of(text))
+            };
+            let hash = hasher.hash_one(key.0);
+            if let Some(&code) = table.find(hash, is_same) {
                 codes.push(code);
                 continue;
             }
             if entries.len() == most || (row >= TRIAL_ROWS && entries.len() > row - row / 8) {
                 return None;
             }
-            let code = entries.len() as u32;
-            table.insert_unique(hash, (code, span), |(_, entry)| hasher.hash_one(entry.of(text)));
+            let rehash = |&code: &u32| hasher.hash_one(keys[code as usize].0);
+            if table.len() == table.capacity() {
+                // Growing by steps would rehash a large dictionary several times.
+                table.reserve(
+                    (table.len() * (spans.len() - row) / row.max(1)).min(most) / 2 + 1,
+                    rehash,
+                );
+            }
+            table.insert_unique(hash, entries.len() as u32, rehash);
+            codes.push(entries.len() as u32);
+            keys.push(key);
             entries.push(span);
-            codes.push(code);
         }
         Some(Self { entries, codes })
+    }
+}
+
+/// A short value itself, or the hash of a longer one: most values compare with no call or loop.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Key(u128);
+
+impl Key {
+    const EXACT_BELOW: usize = 16;
+
+    #[inline(always)]
+    fn of(text: &[u8], span: Span, hasher: &RandomState) -> Self {
+        if span.len() >= Self::EXACT_BELOW {
+            return Self(u128::from(hasher.hash_one(span.of(text))) | u128::MAX << 64);
+        }
+        let bytes = text[span.start as usize..].first_chunk().copied();
+        let bytes =
+            bytes.unwrap_or_else(|| std::array::from_fn(|at| *span.of(text).get(at).unwrap_or(&0)));
+        // A 1 after the value marks its length.
+        let end = 1 << (8 * span.len());
+        Self(u128::from_le_bytes(bytes) & (end - 1) | end)
     }
 }
 
