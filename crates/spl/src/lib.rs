@@ -6,6 +6,7 @@
 
 mod cidr;
 mod syntax;
+pub mod time;
 mod value;
 
 pub use cidr::Cidr;

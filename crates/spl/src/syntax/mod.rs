@@ -10,6 +10,7 @@ mod search;
 mod search_parser;
 
 pub use args::Args;
+pub(crate) use error::abridge;
 pub use error::{Span, Spanned, SyntaxError, nearest};
 pub use expr::{Arithmetic, Assignment, Comparison, Expr, ExprKind, NamePart};
 pub use option::CommandOption;
