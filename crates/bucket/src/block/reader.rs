@@ -17,6 +17,14 @@ pub enum FieldSource {
     Indexed,
 }
 
+impl FieldSource {
+    /// The field at a JSON path. An indexed field with several values keeps its plain name.
+    #[inline]
+    pub fn field_at(self, path: &[u8]) -> &[u8] {
+        path.strip_suffix(b"{}").filter(|_| self == Self::Indexed).unwrap_or(path)
+    }
+}
+
 /// A block opened for one search. It reads a column when it is first asked about, and keeps it.
 /// Lists of rows must ascend.
 pub struct Block {
@@ -83,8 +91,9 @@ impl Block {
 
     /// What the columns say of a field. A row that is in no part, and not unresolved, lacks it.
     pub fn field(&self, source: FieldSource, name: &FieldName, rows: &[u32]) -> Result<Field> {
+        let is_named = |path: &[u8]| source.field_at(path) == name.as_bytes();
         let (mut field, absent) =
-            self.source_column(source)?.field(name.as_bytes(), rows, &self.chunks)?;
+            self.source_column(source)?.field(&is_named, rows, &self.chunks)?;
         if source == FieldSource::Indexed || absent.is_empty() {
             return Ok(field);
         }

@@ -34,9 +34,14 @@ pub enum FieldValues {
 
 impl Column {
     /// The field, and the positions where no column is named for it.
-    pub fn field(&self, name: &[u8], rows: &[u32], chunks: &Chunks) -> Result<(Field, Vec<u32>)> {
+    pub fn field(
+        &self,
+        is_named: &dyn Fn(&[u8]) -> bool,
+        rows: &[u32],
+        chunks: &Chunks,
+    ) -> Result<(Field, Vec<u32>)> {
         match self.form()? {
-            Form::Shredded(shredded) => shredded.field(name, rows, chunks),
+            Form::Shredded(shredded) => shredded.field(is_named, rows, chunks),
             Form::Constant(text) if text.bytes().is_empty() => Ok(Default::default()),
             _ => Ok((Field { parts: Vec::new(), unresolved: every_row(rows.len()) }, Vec::new())),
         }

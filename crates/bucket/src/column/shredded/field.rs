@@ -14,14 +14,19 @@ enum State {
 
 impl Shredded {
     /// The field, and the positions where no member is named for it.
-    pub fn field(&self, name: &[u8], rows: &[u32], chunks: &Chunks) -> Result<(Field, Vec<u32>)> {
+    pub fn field(
+        &self,
+        is_named: &dyn Fn(&[u8]) -> bool,
+        rows: &[u32],
+        chunks: &Chunks,
+    ) -> Result<(Field, Vec<u32>)> {
         let mut parts = Vec::new();
         let mut doubtful = Vec::new();
         let mut is_everywhere = false;
         for (place, member) in self.members.iter().enumerate() {
             if member.role == Role::Whole {
                 doubtful.extend(self.locate(place, rows, chunks)?.1);
-            } else if member.role != Role::Unnamed && member.name == name {
+            } else if member.role != Role::Unnamed && is_named(&member.name) {
                 let (wanted, positions) = self.locate(place, rows, chunks)?;
                 let values = member.column.field_values(member.role, &wanted, chunks)?;
                 // A pair with an empty value is no pair, and a later one may count instead.

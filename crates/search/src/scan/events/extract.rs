@@ -104,10 +104,7 @@ impl Extraction {
         self.texts_read += 1;
         leaves.clear();
         let keep_leaf = |path: &[u8], leaf: Leaf<'t>| {
-            // An indexed field with several values keeps its plain name.
-            let name =
-                path.strip_suffix(b"{}").filter(|_| source == FieldSource::Indexed).unwrap_or(path);
-            leaves.push((self.field(name, wanted), leaf));
+            leaves.push((self.field(source.field_at(path), wanted), leaf));
         };
         if !(json::looks_like_document(text) && json::walk(text, keep_leaf)) {
             return self.read_pairs(text, wanted, pairs);
