@@ -154,7 +154,11 @@ impl<'a> Stanza<'a> {
 
     /// Where the setting was given a value; `None` if the default applies.
     pub fn origin_of<T>(&self, setting: &Setting<T>) -> Option<&'a Origin> {
-        self.written(setting.name()).map(|assignment| &assignment.origin)
+        self.origin_of_name(setting.name())
+    }
+
+    pub fn origin_of_name(&self, name: &str) -> Option<&'a Origin> {
+        self.written(name).map(|assignment| &assignment.origin)
     }
 
     /// An error at the setting's line, or at the stanza's if it is unset.

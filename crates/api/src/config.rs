@@ -1,0 +1,166 @@
+//! The management port's settings.
+
+use std::net::IpAddr;
+use std::num::NonZero;
+use std::path::PathBuf;
+
+use skidway_conf::{Conf, ConfError, Finding, Ineffective, Setting, StanzaSpec};
+
+const NO_CONSOLE: &str = "there is no web console";
+
+const HOST_PORT: Setting<(Option<IpAddr>, u16)> = Setting::custom(
+    "mgmtHostPort",
+    "127.0.0.1:8089",
+    "The REST API's port; 0 picks a free one. The address it listens on comes from `--bind`.",
+    "host:port, or port",
+    |text, _| {
+        let (host, port) = text.rsplit_once(':').unwrap_or(("", text));
+        let port = port.parse().map_err(|_| "expected a port from 0 to 65535, or host:port")?;
+        Ok((host.trim_matches(['[', ']']).parse().ok(), port))
+    },
+);
+const START_CONSOLE: Setting<bool> = Setting::boolean(
+    "startwebserver",
+    "false",
+    "There is no web console, so true draws a warning.",
+);
+
+const ENABLE_TLS: Setting<bool> =
+    Setting::boolean("enableSplunkdSSL", "true", "Serves the REST API over HTTPS.");
+const SERVER_CERT: Setting<PathBuf> = Setting::path(
+    "serverCert",
+    "",
+    "A PEM file with the node's certificate, key and chain. If unset, one is generated.",
+);
+const KEY_PASSWORD: Setting<String> =
+    Setting::secret("sslPassword", "The password of the key in `serverCert`.");
+const ALLOW_TLS12: Setting<bool> = Setting::custom(
+    "sslVersions",
+    "tls1.2",
+    "For REST and HEC. TLS 1.3 is always on; TLS 1.2 if this lists it. Older versions never are.",
+    "list",
+    |text, _| allows_tls12(text),
+);
+const CLIENT_CERTS: Setting<()> = Setting::custom(
+    "requireClientCert",
+    "false",
+    "Client certificates are not supported, so true is an error.",
+    "boolean",
+    |text, _| match skidway_conf::parse_boolean(text)? {
+        true => Err("client certificates are not supported; have a proxy check them".to_owned()),
+        false => Ok(()),
+    },
+);
+
+const BASE_SEARCHES: Setting<usize> = Setting::integer(
+    "base_max_searches",
+    "6",
+    "Searches that may run at once, beside those allowed for each core.",
+)
+.between(0, 256);
+const SEARCHES_PER_CORE: Setting<usize> =
+    Setting::integer("max_searches_per_cpu", "1", "More searches at once, for each core.")
+        .between(0, 64);
+/// Each search holds one of the runtime's 512 blocking threads.
+const MAX_SEARCHES: usize = 256;
+
+pub const SETTINGS: &[StanzaSpec] = &[
+    StanzaSpec::new("web", "settings", "The management port.", &[&HOST_PORT, &START_CONSOLE])
+        .with_ineffective(&[Ineffective {
+            names: &["httpport", "enableSplunkWebSSL", "root_endpoint"],
+            reason: NO_CONSOLE,
+        }]),
+    StanzaSpec::new(
+        "server",
+        "sslConfig",
+        "TLS on the management port, and the node's certificate.",
+        &[&ENABLE_TLS, &SERVER_CERT, &KEY_PASSWORD, &ALLOW_TLS12, &CLIENT_CERTS],
+    )
+    .with_ineffective(&[
+        Ineffective {
+            names: &["cipherSuite", "ecdhCurves", "dhFile"],
+            reason: "the cipher suites are fixed: ECDHE with AES-GCM or ChaCha20-Poly1305",
+        },
+        Ineffective {
+            names: &["sslRootCAPath", "caCertFile", "sslVerifyServerCert", "sslVerifyServerName"],
+            reason: "the node verifies no certificates; put its own chain in serverCert",
+        },
+    ]),
+    StanzaSpec::new("limits", "search", "", &[&BASE_SEARCHES, &SEARCHES_PER_CORE]),
+];
+
+pub struct ApiConfig {
+    pub port: u16,
+    pub tls: bool,
+    /// `None` asks for a generated one.
+    pub certificate: Option<PathBuf>,
+    pub key_password: Option<String>,
+    pub tls12: bool,
+    pub concurrent_searches: usize,
+    /// Values that are valid but will not do what they say.
+    pub warnings: Vec<Finding>,
+}
+
+impl ApiConfig {
+    pub fn from_conf(conf: &Conf) -> Result<Self, ConfError> {
+        let (web, tls) = (conf.stanza("web", "settings"), conf.stanza("server", "sslConfig"));
+        let limits = conf.stanza("limits", "search");
+        let (host, port) = web.get(&HOST_PORT)?;
+        let mut warnings = Vec::new();
+        if host.is_some_and(|host| !host.is_loopback()) {
+            warnings.push(web.warning(&HOST_PORT, "only the port counts; --bind sets the address"));
+        }
+        if web.get(&START_CONSOLE)? {
+            warnings.push(web.warning(&START_CONSOLE, format!("no effect: {NO_CONSOLE}")));
+        }
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        let searches = limits.get(&BASE_SEARCHES)? + limits.get(&SEARCHES_PER_CORE)? * cores;
+        if searches == 0 {
+            return Err(limits.error(&BASE_SEARCHES, "this would allow no search at all"));
+        }
+        Ok(Self {
+            port,
+            tls: tls.get(&ENABLE_TLS)?,
+            certificate: tls.optional(&SERVER_CERT)?,
+            key_password: tls.optional(&KEY_PASSWORD)?,
+            tls12: tls.get(&ALLOW_TLS12)?,
+            concurrent_searches: searches.min(MAX_SEARCHES),
+            warnings,
+        })
+    }
+}
+
+/// Splunk's list of versions, in which `*` and `tls` stand for all and `-` takes one away.
+fn allows_tls12(list: &str) -> Result<bool, String> {
+    let (mut tls12, mut tls13) = (false, false);
+    for version in list.to_ascii_lowercase().split(',').map(str::trim) {
+        let allowed = !version.starts_with('-');
+        match version.trim_start_matches('-') {
+            "*" | "tls" => (tls12, tls13) = (allowed, allowed),
+            "tls1.2" => tls12 = allowed,
+            "tls1.3" => tls13 = allowed,
+            "ssl2" | "ssl3" | "tls1.0" | "tls1.1" => {}
+            _ => return Err("expected versions such as tls1.2, tls1.3".to_owned()),
+        }
+    }
+    if tls12 || tls13 { Ok(tls12) } else { Err("allow tls1.2 or tls1.3".to_owned()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::allows_tls12;
+
+    #[test]
+    fn reads_version_lists() {
+        for (list, expected) in [
+            ("tls1.2", Some(true)),
+            ("TLS1.3", Some(false)),
+            ("*, -ssl2", Some(true)),
+            ("tls,-tls1.2", Some(false)),
+            ("tls1.0", None),
+            ("1.2", None),
+        ] {
+            assert_eq!(allows_tls12(list).ok(), expected, "{list}");
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Carries a search's output from its thread to the reply.
+//!
+//! The first of it is held back for a moment. Most searches end within that, so their reply has a
+//! length and a status that tells how they ended. The rest are streamed.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use skidway_platform::http::{Body, BodySender};
+use skidway_search::Cancel;
+use tokio::sync::Notify;
+use tokio::task::{JoinError, JoinHandle};
+
+const HOLD_BYTES: usize = 256 << 10;
+const HOLD_TIME: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+struct Held {
+    /// `None` once the reply has taken them.
+    bytes: Mutex<Option<Vec<u8>>>,
+    has_overflowed: AtomicBool,
+    overflowed: Notify,
+}
+
+/// The search's end.
+pub struct Outlet {
+    held: Option<Arc<Held>>,
+    sender: BodySender,
+}
+
+/// The reply's end. Dropping it, or the body it becomes, cancels the search.
+pub struct Inlet {
+    held: Arc<Held>,
+    body: Body,
+}
+
+pub enum Started<T> {
+    Ended(Result<T, JoinError>, Bytes),
+    Streaming(Body),
+}
+
+struct CancelOnDrop(Cancel);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
+pub fn channel(cancel: Cancel) -> (Outlet, Inlet) {
+    let held = Arc::new(Held { bytes: Mutex::new(Some(Vec::new())), ..Held::default() });
+    let (sender, body) = Body::streamed(CancelOnDrop(cancel));
+    (Outlet { held: Some(Arc::clone(&held)), sender }, Inlet { held, body })
+}
+
+impl Outlet {
+    /// Without this, a streamed reply is aborted.
+    pub fn finish(self) {
+        // A client that has gone needs no ending.
+        let _ = self.sender.finish();
+    }
+}
+
+impl Write for Outlet {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if let Some(held) = &self.held {
+            match &mut *held.bytes.lock() {
+                Some(start) if start.len() + bytes.len() <= HOLD_BYTES => {
+                    return start.write(bytes);
+                }
+                _ => held.has_overflowed.store(true, Ordering::Relaxed),
+            }
+            held.overflowed.notify_one();
+            self.held = None;
+        }
+        let sent = self.sender.send(Bytes::copy_from_slice(bytes));
+        sent.map(|()| bytes.len()).map_err(|gone| io::Error::new(io::ErrorKind::BrokenPipe, gone))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Inlet {
+    /// Waits until `search` ends, or has output that should wait no longer.
+    pub async fn started<T>(self, mut search: JoinHandle<T>) -> Started<T> {
+        let has_output = || self.held.bytes.lock().as_ref().is_some_and(|bytes| !bytes.is_empty());
+        let ended = loop {
+            tokio::select! {
+                ended = &mut search => break Some(ended),
+                () = self.held.overflowed.notified() => break None,
+                () = tokio::time::sleep(HOLD_TIME) => if has_output() { break None },
+            }
+        };
+        let start = Bytes::from(self.held.bytes.lock().take().unwrap_or_default());
+        match ended {
+            Some(ended) if !self.held.has_overflowed.load(Ordering::Relaxed) => {
+                Started::Ended(ended, start)
+            }
+            _ => Started::Streaming(self.body.starting_with(start)),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! A search as a client words it, and how it ended.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use skidway_search::output::{self, Format, TimeStyle};
+use skidway_search::{Cancel, Engine, EventSource, SearchError, SearchOptions, Summary, TimeRange};
+use skidway_spl::time::{TimeZone, parse_time};
+
+/// Times are as the client wrote them: `-15m`, epoch seconds or ISO 8601.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Query {
+    pub search: String,
+    pub earliest: Option<String>,
+    pub latest: Option<String>,
+    pub index_earliest: Option<String>,
+    pub index_latest: Option<String>,
+    pub now: Option<String>,
+    pub max_time: Option<Duration>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum QueryError {
+    #[error("invalid {name} time: {cause}")]
+    Time { name: &'static str, cause: String },
+    #[error("the latest time lies before the earliest")]
+    Backwards,
+    #[error(transparent)]
+    Search(#[from] SearchError),
+}
+
+impl QueryError {
+    /// Whether the client could mend it by asking differently.
+    pub(crate) fn is_clients(&self) -> bool {
+        match self {
+            Self::Search(SearchError::Output(error)) => error.kind() == io::ErrorKind::InvalidInput,
+            Self::Search(
+                SearchError::Source(_) | SearchError::Threads(_) | SearchError::Internal,
+            ) => false,
+            _ => true,
+        }
+    }
+}
+
+/// All that the command line shows beside the rows.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Outcome {
+    pub warnings: Vec<String>,
+    pub incomplete: bool,
+    /// Whole lines, with a pointer for a mistake in the search.
+    pub error: Option<String>,
+}
+
+impl Outcome {
+    pub fn new(query: &Query, result: Result<Summary, QueryError>) -> Self {
+        let error = match result {
+            Ok(Summary { warnings, incomplete, .. }) => {
+                return Self { warnings, incomplete, error: None };
+            }
+            Err(QueryError::Search(error)) => error.render(&query.search),
+            Err(error) => error.to_string(),
+        };
+        Self { error: Some(error), ..Self::default() }
+    }
+}
+
+impl Query {
+    /// Blocks until the search ends. A search that is refused writes nothing to `out`.
+    pub fn run(
+        &self,
+        (engine, source): (&Engine, &dyn EventSource),
+        clock_now: i64,
+        cancel: &Cancel,
+        (format, time_style): (Format, TimeStyle),
+        out: impl Write,
+    ) -> Result<Summary, QueryError> {
+        let zone = TimeZone::system();
+        let search = engine.prepare(&self.search, self.options(clock_now, &zone)?)?;
+        let mut writer = output::writer(format, time_style, zone, out);
+        search.run(source, cancel, &mut *writer).map_err(|error| {
+            // If even this cannot be written, the first error is still the one to tell.
+            let _ = writer.fail(&error);
+            error.into()
+        })
+    }
+
+    fn options(&self, clock_now: i64, zone: &TimeZone) -> Result<SearchOptions, QueryError> {
+        let resolve = |name, text: &Option<String>, now| {
+            let time = text.as_deref().map(|text| parse_time(text, now, zone)).transpose();
+            time.map_err(|cause| QueryError::Time { name, cause: cause.to_string() })
+        };
+        let now = resolve("now", &self.now, clock_now)?.unwrap_or(clock_now);
+        let range = |[first, last]: [_; 2], earliest, latest| {
+            // As in Splunk, 0 leaves that side open.
+            let earliest = resolve(first, earliest, now)?.filter(|&time| time != 0);
+            let latest = resolve(last, latest, now)?.filter(|&time| time != 0);
+            match earliest.zip(latest) {
+                Some((earliest, latest)) if latest < earliest => Err(QueryError::Backwards),
+                _ => Ok(TimeRange { earliest, latest }),
+            }
+        };
+        let index_names = ["earliest index", "latest index"];
+        Ok(SearchOptions {
+            time: range(["earliest", "latest"], &self.earliest, &self.latest)?,
+            index_time: range(index_names, &self.index_earliest, &self.index_latest)?,
+            max_time: self.max_time,
+            ..SearchOptions::new(now, zone.clone())
+        })
+    }
+}

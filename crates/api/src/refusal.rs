@@ -1,0 +1,57 @@
+//! Error replies, in Splunk's shapes.
+
+use hyper::header::{HeaderValue, RETRY_AFTER, WWW_AUTHENTICATE};
+use hyper::{Response, StatusCode};
+use skidway_platform::http::{Body, reply};
+
+pub const JSON: &str = "application/json; charset=UTF-8";
+const XML: &str = "text/xml; charset=UTF-8";
+
+#[derive(Debug)]
+pub struct Refusal {
+    pub status: StatusCode,
+    /// Splunk's message type: `FATAL` for a search that cannot run, else `ERROR`.
+    pub kind: &'static str,
+    pub text: String,
+}
+
+impl Refusal {
+    pub fn new(status: StatusCode, text: impl Into<String>) -> Self {
+        Self { status, kind: "ERROR", text: text.into() }
+    }
+
+    pub fn fatal(status: StatusCode, text: impl Into<String>) -> Self {
+        Self { kind: "FATAL", ..Self::new(status, text) }
+    }
+
+    pub fn bad_request(text: impl Into<String>) -> Self {
+        Self::fatal(StatusCode::BAD_REQUEST, text)
+    }
+
+    pub fn into_response(self, as_json: bool) -> Response<Body> {
+        let Self { status, kind, text } = self;
+        let mut response = if as_json {
+            let text = serde_json::Value::from(text);
+            reply(
+                status,
+                JSON,
+                format!("{{\"messages\":[{{\"type\":\"{kind}\",\"text\":{text}}}]}}\n"),
+            )
+        } else {
+            let message = format!("<msg type=\"{kind}\">{}</msg>", escape_xml(&text));
+            reply(status, XML, format!("<response><messages>{message}</messages></response>\n"))
+        };
+        let (name, value) = match status {
+            StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, "Basic realm=\"skidway\""),
+            StatusCode::SERVICE_UNAVAILABLE => (RETRY_AFTER, "5"),
+            _ => return response,
+        };
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+    }
+}
+
+fn escape_xml(text: &str) -> String {
+    let is_forbidden = |c| matches!(c, '\0'..='\x08' | '\x0b'..' ' | '\u{fffe}' | '\u{ffff}');
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace(is_forbidden, " ")
+}
