@@ -1,3 +1,47 @@
-//! A log data plane that speaks Splunk's protocols.
+//! The command line, and the wiring of a node from its configuration.
 
-fn main() {}
+mod cli;
+mod commands;
+mod config;
+mod home;
+mod serve;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use cli::{Cli, Command};
+use home::Home;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    match run(Cli::parse()) {
+        Ok(code) => code,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    let home = Home::locate(cli.home);
+    match cli.command {
+        Command::Serve { bind } => serve::run(&home?, bind).map(|()| ExitCode::SUCCESS),
+        Command::Search(arguments) => commands::search::run(home, arguments),
+        Command::Status { json } => commands::status::run(&home?, json),
+        Command::Check => commands::check::run(&home?),
+        Command::Btool(arguments) => commands::btool::run(&home?, &arguments),
+        Command::Fsck(arguments) => commands::fsck::run(&home?, &arguments),
+    }
+}
+
+/// Whether our output's reader has seen enough, as `head` does. Other pipes' errors have context.
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let outermost = error.chain().next().and_then(|error| error.downcast_ref::<io::Error>());
+    outermost.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}

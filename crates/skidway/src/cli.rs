@@ -1,0 +1,101 @@
+//! The commands and their flags.
+
+use std::net::IpAddr;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use skidway_search::output::Format;
+
+/// A log data plane that speaks Splunk's protocols.
+#[derive(Parser)]
+#[command(name = "skidway", version)]
+pub struct Cli {
+    /// The folder that holds etc/ and var/ [default: skidway in the user's data folder]
+    #[arg(long, global = true, env = "SKIDWAY_HOME", value_name = "DIR")]
+    pub home: Option<PathBuf>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a node, setting it up first if its home is empty
+    Serve {
+        /// The address that every port listens on; 0.0.0.0 or :: for all
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1", value_parser = address)]
+        bind: IpAddr,
+    },
+    /// Search the running node, or plain files
+    Search(SearchArguments),
+    /// Show the running node's health, ports and indexes
+    Status {
+        /// Print one JSON object
+        #[arg(long)]
+        json: bool,
+    },
+    /// Validate the configuration, and list what has no effect
+    Check,
+    /// Show the merged settings of a .conf file
+    Btool(BtoolArguments),
+    /// Verify every checksum of a stopped node's data
+    Fsck(FsckArguments),
+}
+
+#[derive(Args)]
+pub struct SearchArguments {
+    /// The search, such as 'error | stats count by host'
+    #[arg(value_name = "SPL", required_unless_present = "files")]
+    pub search: Option<String>,
+    /// Search these files, a line an event, with no node; - is standard input
+    #[arg(long = "file", short = 'f', value_name = "PATH", num_args = 1..)]
+    pub files: Vec<PathBuf>,
+    /// The earliest time, included: -15m, -1d@d, epoch seconds or ISO 8601
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    pub earliest: Option<String>,
+    /// The latest time, not included
+    #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
+    pub latest: Option<String>,
+    /// The format of the results
+    #[arg(long, short, value_name = "FORMAT", default_value = "table", value_parser = format())]
+    pub output: Format,
+}
+
+#[derive(Args)]
+pub struct BtoolArguments {
+    /// The file, such as inputs
+    pub name: String,
+    pub action: BtoolAction,
+    /// Only the stanzas whose names start with this
+    pub stanza: Option<String>,
+    /// Show the file and line that each setting came from
+    #[arg(long)]
+    pub debug: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum BtoolAction {
+    List,
+}
+
+#[derive(Args)]
+pub struct FsckArguments {
+    /// Set damaged files aside, seal what journals still hold, and rebuild the catalogue
+    #[arg(long)]
+    pub repair: bool,
+    /// Repair, then stop marking searches incomplete for the events that were lost
+    #[arg(long)]
+    pub accept_loss: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+fn address(text: &str) -> Result<IpAddr, &'static str> {
+    let text = if text == "localhost" { "127.0.0.1" } else { text.trim_matches(['[', ']']) };
+    text.parse().map_err(|_| "expected an IP address with no port; ports are set in .conf files")
+}
+
+fn format() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(Format::ALL.map(Format::name)).try_map(|name| name.parse::<Format>())
+}

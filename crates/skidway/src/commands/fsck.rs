@@ -1,0 +1,49 @@
+//! `skidway fsck`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use skidway_indexer::{FsckMode, FsckReport, IndexerConfig, fsck};
+use skidway_platform::disk::SystemDisk;
+
+use super::{printable, succeed_if};
+use crate::cli::FsckArguments;
+use crate::home::Home;
+
+pub fn run(home: &Home, arguments: &FsckArguments) -> Result<ExitCode> {
+    let config = IndexerConfig::from_conf(&home.existing_conf()?)?;
+    let _lock = home.lock()?;
+    let mode = match arguments {
+        FsckArguments { accept_loss: true, .. } => FsckMode::AcceptLoss,
+        FsckArguments { repair: true, .. } => FsckMode::Repair,
+        _ => FsckMode::Check,
+    };
+    let report = fsck(&config, Arc::new(SystemDisk), mode)?;
+    let text = if arguments.json { serde_json::to_string(&report)? } else { describe(&report) };
+    // The exit code holds even if the report's reader has left.
+    let _ = writeln!(io::stdout(), "{text}");
+    Ok(succeed_if(report.is_sound()))
+}
+
+fn describe(report: &FsckReport) -> String {
+    let FsckReport { buckets, events, journals, journal_events, .. } = report;
+    let mut lines = vec![format!("sound buckets: {buckets}, with {events} events")];
+    if *journals > 0 {
+        lines.push(format!("journals not yet sealed: {journals}, with {journal_events} events"));
+    }
+    lines.extend(report.problems.iter().map(|problem| format!("problem: {problem}")));
+    lines.extend(report.gaps.iter().map(|gap| format!("gap: {gap}")));
+    lines.extend(report.accepted.iter().map(|loss| format!("accepted: {loss}")));
+    let verdict = if report.is_sound() {
+        "the data is sound"
+    } else if !report.problems.is_empty() && !report.repaired {
+        "restore the files from a backup, or set them aside with `skidway fsck --repair`"
+    } else if report.gaps.is_empty() {
+        "move the stray files out of var/lib"
+    } else {
+        "restore the files from a backup, or give them up with `skidway fsck --accept-loss`"
+    };
+    printable(&format!("{}\n{verdict}", lines.join("\n")))
+}

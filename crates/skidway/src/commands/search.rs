@@ -1,0 +1,81 @@
+//! `skidway search`.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use skidway_api::{ClientError, Outcome, Query, QueryError};
+use skidway_conf::Conf;
+use skidway_platform::clock::{Clock, SystemClock};
+use skidway_platform::net::host_name;
+use skidway_search::output::{Format, TimeStyle};
+use skidway_search::scan::Files;
+use skidway_search::{Cancel, Engine, SearchConfig, SearchError};
+
+use super::{connect, printable};
+use crate::cli::SearchArguments;
+use crate::home::Home;
+
+const INCOMPLETE: u8 = 3;
+
+/// Files can be searched where there is no home.
+pub fn run(home: Result<Home>, arguments: SearchArguments) -> Result<ExitCode> {
+    let SearchArguments { search, mut files, earliest, latest, output } = arguments;
+    let search = search.map_or_else(|| search_after(&mut files), Ok)?;
+    let query = Query { search, earliest, latest, ..Query::default() };
+    let outcome = if files.is_empty() {
+        search_node(&home?, &query, output)?
+    } else {
+        search_files(home.ok(), files, &query, output)?
+    };
+    let mut messages = io::stderr().lock();
+    for warning in &outcome.warnings {
+        let _ = writeln!(messages, "warning: {}", printable(warning));
+    }
+    if let Some(error) = &outcome.error {
+        bail!(printable(error));
+    }
+    if outcome.incomplete {
+        let _ = writeln!(messages, "error: the result is incomplete");
+        return Ok(ExitCode::from(INCOMPLETE));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// `--file` takes every word after it, so in `--file a.log 'SPL'` the search is the last "file".
+fn search_after(files: &mut Vec<PathBuf>) -> Result<String> {
+    let last = files.pop().filter(|last| !files.is_empty() && !last.is_file());
+    last.and_then(|last| last.into_os_string().into_string().ok())
+        .context("the search is missing; write it first: skidway search 'SPL' --file PATH...")
+}
+
+fn search_node(home: &Home, query: &Query, format: Format) -> Result<Outcome> {
+    match connect(home)?.search(query, format, &mut io::stdout().lock()) {
+        Err(ClientError::Output(error)) if is_closed(&error) => Err(error.into()),
+        outcome => Ok(outcome?),
+    }
+}
+
+fn search_files(
+    home: Option<Home>,
+    files: Vec<PathBuf>,
+    query: &Query,
+    format: Format,
+) -> Result<Outcome> {
+    let conf =
+        home.map_or_else(|| Conf::from_texts("".as_ref(), &[]), |home| Conf::load(home.path()));
+    let engine = Engine::new(SearchConfig::from_conf(&conf)?)?;
+    let source = Files::new(files, &host_name());
+    let (now, style) = (SystemClock::default().wall_micros(), (format, TimeStyle::Iso));
+    match query.run((&engine, &source), now, &Cancel::default(), style, io::stdout().lock()) {
+        Err(QueryError::Search(SearchError::Output(error))) if is_closed(&error) => {
+            Err(error.into())
+        }
+        result => Ok(Outcome::new(query, result)),
+    }
+}
+
+fn is_closed(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::BrokenPipe
+}

@@ -1,0 +1,131 @@
+//! A node's whole configuration, read once for both `serve` and `check`.
+
+use std::path::Path;
+
+use skidway_api::ApiConfig;
+use skidway_api::users::Seed;
+use skidway_conf::{Conf, ConfError, Finding, Setting, StanzaSpec};
+use skidway_indexer::IndexerConfig;
+use skidway_inputs::HecConfig;
+use skidway_platform::net::host_name;
+use skidway_platform::tls::{self, TlsAcceptor};
+use skidway_search::SearchConfig;
+
+const SERVER_NAME: Setting<String> = Setting::text(
+    "serverName",
+    HOST_NAME,
+    "The node's name, which searches give as `splunk_server`.",
+);
+const HOST_NAME: &str = "$HOSTNAME";
+const SETTINGS: &[StanzaSpec] = &[StanzaSpec::new("server", "general", "", &[&SERVER_NAME])];
+
+pub fn specs() -> Vec<StanzaSpec> {
+    [
+        SETTINGS,
+        skidway_inputs::SETTINGS,
+        skidway_indexer::SETTINGS,
+        skidway_search::SETTINGS,
+        skidway_api::SETTINGS,
+        skidway_api::users::SETTINGS,
+    ]
+    .concat()
+}
+
+pub struct NodeConfig {
+    pub server_name: String,
+    pub indexer: IndexerConfig,
+    pub search: SearchConfig,
+    pub hec: HecConfig,
+    pub api: ApiConfig,
+    pub seed: Option<Seed>,
+    /// The user's certificates, where they name any.
+    pub node_certificate: Option<TlsAcceptor>,
+    pub hec_certificate: Option<TlsAcceptor>,
+}
+
+impl NodeConfig {
+    /// Every finding, and the configuration unless one of them is an error.
+    pub fn review(conf: &Conf) -> (Option<Self>, Vec<Finding>) {
+        let mut findings = skidway_conf::check(conf, &specs());
+        let config = Self::read(conf, &mut findings);
+        findings.sort();
+        // A bad value is found both by the general check and by its reader.
+        findings.dedup();
+        (config.filter(|_| !findings.iter().any(Finding::is_error)), findings)
+    }
+
+    fn read(conf: &Conf, findings: &mut Vec<Finding>) -> Option<Self> {
+        let indexer = noting(IndexerConfig::from_conf(conf), findings);
+        let has_index =
+            |name: &str| indexer.as_ref().is_none_or(|indexer| indexer.indexes.contains_key(name));
+        let hec = noting(HecConfig::from_conf(conf, has_index), findings);
+        let search = noting(SearchConfig::from_conf(conf), findings);
+        let server_name = noting(conf.stanza("server", "general").get(&SERVER_NAME), findings);
+        let seed = noting(Seed::from_conf(conf), findings);
+        let mut api = noting(ApiConfig::from_conf(conf), findings)?;
+        findings.append(&mut api.warnings);
+
+        let hec = hec?;
+        let hec_has_tls = hec.listener.enabled && hec.listener.tls;
+        let hec_file = hec.listener.certificate.as_deref().filter(|_| hec_has_tls);
+        let needs_node_file = api.tls || (hec_has_tls && hec_file.is_none());
+        let node_file = api.certificate.as_deref().filter(|_| needs_node_file);
+        let mut load = |(file, stanza), path: Option<&Path>, password: &Option<String>| {
+            let loaded = path.map(|path| certificate(conf, path, password.as_deref(), api.tls12));
+            let origin = conf.stanza(file, stanza).origin_of_name("serverCert").cloned();
+            noting(loaded.transpose().map_err(|message| ConfError { origin, message }), findings)
+        };
+        let node_certificate = load(("server", "sslConfig"), node_file, &api.key_password);
+        let hec_certificate = load(("inputs", "http"), hec_file, &hec.listener.key_password);
+        Some(Self {
+            server_name: server_name?.replace(HOST_NAME, &host_name()),
+            indexer: indexer?,
+            search: search?,
+            hec,
+            api,
+            seed: seed?,
+            node_certificate: node_certificate?,
+            hec_certificate: hec_certificate?,
+        })
+    }
+}
+
+fn noting<T>(result: Result<T, ConfError>, findings: &mut Vec<Finding>) -> Option<T> {
+    result.map_err(|error| findings.push(error.into())).ok()
+}
+
+/// A relative path starts in `etc/auth`.
+fn certificate(
+    conf: &Conf,
+    path: &Path,
+    password: Option<&str>,
+    tls12: bool,
+) -> Result<TlsAcceptor, String> {
+    let path = conf.home().join("etc/auth").join(path);
+    let shown = path.display();
+    let pem = std::fs::read(&path).map_err(|error| format!("cannot read {shown}: {error}"))?;
+    tls::acceptor(&pem, password, tls12).map_err(|error| format!("cannot use {shown}: {error}"))
+}
+
+#[cfg(test)]
+mod tests {
+    const INTRODUCTION: &str = "# Settings
+
+Every setting that Skidway reads. [Configuration](configuration.md) tells where the files go and
+how values are written. This page is generated from the settings' definitions by
+`UPDATE_DOCS=1 cargo test -p skidway settings_page`.
+";
+
+    #[test]
+    fn the_settings_page_is_current() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/settings.md");
+        let page = format!("{INTRODUCTION}{}", skidway_conf::manual(&super::specs()));
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, &page).unwrap();
+        }
+        assert!(
+            std::fs::read_to_string(path).unwrap() == page,
+            "docs/settings.md is stale; run `UPDATE_DOCS=1 cargo test -p skidway settings_page`"
+        );
+    }
+}

@@ -1,0 +1,100 @@
+//! The home folder: where things lie in it, and who holds it.
+
+use std::fs::{self, File, OpenOptions, Permissions, TryLockError};
+use std::io::{self, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::SocketAddr;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use skidway_conf::Conf;
+use skidway_platform::disk::{self, SystemDisk};
+
+const RUN_FOLDER: &str = "var/run";
+const SOCKET: &str = "skidway.sock";
+
+pub struct Home {
+    path: PathBuf,
+}
+
+/// The home is this process's alone until the lock is dropped or the process dies.
+pub struct HomeLock {
+    _file: File,
+}
+
+impl Home {
+    pub fn locate(given: Option<PathBuf>) -> Result<Self> {
+        let path = given.or_else(|| Some(data_folder()?.join("skidway")));
+        let path =
+            path.context("cannot tell where the home is; pass --home or set SKIDWAY_HOME")?;
+        Ok(Self { path: std::path::absolute(path).context("cannot resolve the home's path")? })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// For commands that only look: a mistyped `--home` must not pass for a healthy one.
+    pub fn existing_conf(&self) -> Result<Conf> {
+        let path = self.path.display();
+        ensure!(
+            self.path.join("etc").is_dir(),
+            "{path} is not a Skidway home: it has no etc folder; `skidway serve` makes one"
+        );
+        Ok(Conf::load(&self.path))
+    }
+
+    pub fn lock(&self) -> Result<HomeLock> {
+        let folder = self.path.join(RUN_FOLDER);
+        let path = folder.join("skidway.lock");
+        let open = || {
+            disk::ensure_folder(&SystemDisk, &folder)?;
+            // The folder's mode is what keeps other users away from the socket.
+            fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
+            OpenOptions::new().create(true).truncate(false).write(true).open(&path)
+        };
+        let mut file = open().with_context(|| format!("cannot open {}", path.display()))?;
+        match file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => bail!(
+                "{} is in use by another skidway process (pid {}); stop it, or choose another --home",
+                self.path.display(),
+                fs::read_to_string(&path).unwrap_or_default().trim(),
+            ),
+            Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", path.display()),
+        }
+        // Only for the message above; a full disk must not keep the node from starting.
+        let _ = file.set_len(0).and_then(|()| writeln!(file, "{}", std::process::id()));
+        Ok(HomeLock { _file: file })
+    }
+
+    pub fn socket_path(&self) -> PathBuf {
+        self.path.join(RUN_FOLDER).join(SOCKET)
+    }
+
+    /// Calls `open` with a path to the socket that fits a socket address, which holds about 100 bytes.
+    pub fn with_socket<T>(&self, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+        let path = self.socket_path();
+        if SocketAddr::from_pathname(&path).is_ok() || !cfg!(target_os = "linux") {
+            return open(&path);
+        }
+        let folder = File::open(self.path.join(RUN_FOLDER))?;
+        open(Path::new(&format!("/proc/self/fd/{}/{SOCKET}", folder.as_raw_fd())))
+    }
+}
+
+/// Writes a file that only this user can read, whole or not at all.
+pub fn write_private(path: &Path, contents: &str) -> Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    disk::ensure_folder(&SystemDisk, folder)
+        .and_then(|()| disk::replace(&SystemDisk, path, contents.as_bytes()))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
+fn data_folder() -> Option<PathBuf> {
+    let usual =
+        if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/share" };
+    let chosen = std::env::var_os("XDG_DATA_HOME").map(PathBuf::from);
+    chosen.filter(|path| path.is_absolute()).or_else(|| Some(std::env::home_dir()?.join(usual)))
+}

@@ -1,0 +1,95 @@
+//! `skidway serve`: sets a home up, starts a node in it, and stops it on a signal.
+
+mod certificate;
+mod first_run;
+mod node;
+mod ports;
+mod process;
+mod state;
+
+use std::io::{self, Write};
+use std::net::IpAddr;
+
+use anyhow::{Context, Result, bail};
+use skidway_api::users::{Passwd, Users};
+use skidway_conf::{Conf, Finding};
+
+use crate::config::NodeConfig;
+use crate::home::Home;
+use node::Node;
+use ports::Ports;
+use process::StopSignals;
+
+pub fn run(home: &Home, bind: IpAddr) -> Result<()> {
+    process::start_log();
+    let _lock = home.lock()?;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().enable_all().thread_name("net").build();
+    let runtime = runtime.context("cannot start the network threads")?;
+    let outcome = runtime.block_on(serve(home, bind));
+    // A cancelled search may take a moment to notice, and nothing needs its end.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn serve(home: &Home, bind: IpAddr) -> Result<()> {
+    let mut signals = StopSignals::catch().context("cannot catch signals")?;
+    let mut passwd = Passwd::load(home.path())?;
+    let config = review(&first_run::configure(home, &passwd)?)?;
+    let ports = Ports::open(home, bind, &config)?;
+
+    if let Some(seed) = &config.seed {
+        seed.plant(&mut passwd)?;
+    }
+    show(&format!("Home  {}\n{}", home.path().display(), ports.describe()));
+    let welcome = first_run::is_pending(home).then(|| first_run::welcome(home, &config, &ports));
+    if welcome.is_some() {
+        show(&first_run::create_admin(&mut passwd)?);
+    }
+    let node = Node::start(home, config, ports, users(&passwd)?)?;
+    if let Some(welcome) = welcome {
+        show(&welcome);
+        first_run::finish(home)?;
+    }
+    show("Skidway is ready\n");
+
+    signals.next().await;
+    tracing::info!("stopping");
+    tokio::select! {
+        stopped = node.stop() => stopped,
+        () = signals.next() => bail!("stopped at once; the next start recovers from the journals"),
+    }
+}
+
+fn show(text: &str) {
+    // A node is of use even if nobody reads its output.
+    let _ = io::stdout().write_all(text.as_bytes());
+}
+
+fn review(conf: &Conf) -> Result<NodeConfig> {
+    let (config, findings) = NodeConfig::review(conf);
+    for finding in &findings {
+        let Finding { origin, message, .. } = finding;
+        let place = origin.as_ref().map(|origin| format!("{origin}: ")).unwrap_or_default();
+        if finding.is_error() {
+            tracing::error!("{place}{message}");
+        } else {
+            tracing::warn!("{place}{message}");
+        }
+    }
+    config.context("the configuration has errors, so the node does not start")
+}
+
+fn users(passwd: &Passwd) -> Result<Users> {
+    for name in passwd.shut_out() {
+        tracing::warn!("{name} cannot log in: that takes the admin role and a supported hash");
+    }
+    let users = Users::new(passwd)?;
+    if users.is_empty() {
+        tracing::warn!(
+            "nobody can log in to the REST API; to add an administrator, set PASSWORD under \
+             [user_info] in etc/system/local/user-seed.conf and restart"
+        );
+    }
+    Ok(users)
+}

@@ -1,0 +1,102 @@
+//! Wires the parts of a standalone node together.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use skidway_api::Api;
+use skidway_api::users::Users;
+use skidway_indexer::Indexer;
+use skidway_inputs::Hec;
+use skidway_platform::clock::SystemClock;
+use skidway_platform::disk::SystemDisk;
+use skidway_platform::http::{self, Limits, Shutdown};
+use skidway_platform::net::Listener;
+use skidway_platform::tls::TlsAcceptor;
+use skidway_search::Engine;
+use skidway_search::scan::Indexes;
+use tokio::task::JoinSet;
+
+use super::ports::{Port, Ports};
+use super::process::raise_descriptor_limit;
+use super::state::State;
+use crate::config::NodeConfig;
+use crate::home::Home;
+
+const REST_CONNECTIONS: usize = 1000;
+
+pub struct Node {
+    indexer: Arc<Indexer>,
+    shutdown: Shutdown,
+    servers: JoinSet<()>,
+}
+
+impl Node {
+    /// Blocks while storage recovers. Clients that connect meanwhile wait.
+    pub fn start(home: &Home, config: NodeConfig, ports: Ports, users: Users) -> Result<Self> {
+        // Connections get only a share of the descriptors, so that storage never runs out.
+        let descriptors = raise_descriptor_limit();
+        let mut hec_limits = config.hec.listener.limits;
+        hec_limits.connections = hec_limits.connections.min(descriptors / 2);
+        let connections = REST_CONNECTIONS.min(descriptors / 8);
+        let api_limits = Limits { connections, cancel_on_close: true, ..Limits::default() };
+
+        let clock = Arc::new(SystemClock::default());
+        let engine = Engine::new(config.search)?;
+        let indexer = Indexer::open(config.indexer, Arc::new(SystemDisk), clock.clone());
+        let indexer = Arc::new(indexer.context("cannot open the stored events")?);
+        let new_hec = || Arc::new(Hec::new(config.hec, indexer.clone(), clock.clone()));
+        let hec = ports.hec.is_some().then(new_hec);
+        let state = Arc::new(State {
+            home: home.path().display().to_string(),
+            rest_url: ports.rest.url(),
+            hec_url: ports.hec.as_ref().map(Port::url),
+            indexer: indexer.clone(),
+            hec: hec.clone(),
+            clock: clock.clone(),
+        });
+        let source = Arc::new(Indexes::new(indexer.clone(), &config.server_name));
+        let api = Arc::new(Api::new(&config.api, users, engine, source, state, clock));
+
+        let mut node = Self { indexer, shutdown: Shutdown::default(), servers: JoinSet::new() };
+        if let Some((port, hec)) = ports.hec.zip(hec) {
+            node.serve_hec(port, hec_limits, hec);
+        }
+        node.serve_api(ports.rest.listener, ports.rest.tls, api_limits, api.clone(), Some);
+        node.serve_api(ports.socket, None, api_limits, api, |_| None);
+        Ok(node)
+    }
+
+    fn serve_hec(&mut self, port: Port, limits: Limits, hec: Arc<Hec>) {
+        let handler = move |request, peer| {
+            let hec = Arc::clone(&hec);
+            async move { hec.handle(request, peer).await }
+        };
+        let shutdown = self.shutdown.clone();
+        self.servers.spawn(http::serve(port.listener, port.tls, limits, shutdown, handler));
+    }
+
+    /// `stranger` gives `None` for a peer that needs no password.
+    fn serve_api(
+        &mut self,
+        listener: impl Listener,
+        tls: Option<TlsAcceptor>,
+        limits: Limits,
+        api: Arc<Api>,
+        stranger: fn(SocketAddr) -> Option<SocketAddr>,
+    ) {
+        let handler = move |request, peer| {
+            let api = Arc::clone(&api);
+            async move { api.handle(request, stranger(peer)).await }
+        };
+        self.servers.spawn(http::serve(listener, tls, limits, self.shutdown.clone(), handler));
+    }
+
+    pub async fn stop(self) -> Result<()> {
+        self.shutdown.begin();
+        self.servers.join_all().await;
+        let sealed = tokio::task::spawn_blocking(move || self.indexer.shutdown()).await?;
+        sealed
+            .context("cannot seal the open shards; the next start recovers them from the journals")
+    }
+}

@@ -1,0 +1,104 @@
+//! Opens the node's listeners.
+
+use std::io::ErrorKind;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::os::unix::fs::PermissionsExt;
+
+use anyhow::{Context, Result, bail};
+use skidway_platform::disk::{self, SystemDisk};
+use skidway_platform::net;
+use skidway_platform::tls::TlsAcceptor;
+use tokio::net::{TcpListener, UnixListener};
+
+use super::certificate;
+use crate::config::NodeConfig;
+use crate::home::Home;
+
+pub struct Port {
+    pub listener: TcpListener,
+    address: SocketAddr,
+    pub tls: Option<TlsAcceptor>,
+}
+
+pub struct Ports {
+    pub rest: Port,
+    pub hec: Option<Port>,
+    pub socket: UnixListener,
+}
+
+impl Ports {
+    pub fn open(home: &Home, bind: IpAddr, config: &NodeConfig) -> Result<Self> {
+        let tls = |is_on: bool, own: Option<&TlsAcceptor>| {
+            let given = own.or(config.node_certificate.as_ref()).cloned();
+            let generated = || certificate::generated(home, bind, config.api.tls12);
+            is_on.then(|| given.map_or_else(generated, Ok)).transpose()
+        };
+        let hec = &config.hec.listener;
+        let open_hec = || {
+            let tls = tls(hec.tls, config.hec_certificate.as_ref())?;
+            Port::open((bind, hec.port), tls, "HEC", "port under [http] in inputs.conf")
+        };
+        let hec = hec.enabled.then(open_hec).transpose()?;
+        let setting = "mgmtHostPort under [settings] in web.conf";
+        let rest =
+            Port::open((bind, config.api.port), tls(config.api.tls, None)?, "REST", setting)?;
+        Ok(Self { rest, hec, socket: open_socket(home)? })
+    }
+
+    pub fn describe(&self) -> String {
+        let off = || "off; to turn it on, set disabled = false under [http] in inputs.conf".into();
+        format!(
+            "HEC   {}\nREST  {}\n",
+            self.hec.as_ref().map_or_else(off, Port::url),
+            self.rest.url()
+        )
+    }
+}
+
+impl Port {
+    fn open(
+        address: (IpAddr, u16),
+        tls: Option<TlsAcceptor>,
+        name: &str,
+        setting: &str,
+    ) -> Result<Self> {
+        let address = SocketAddr::from(address);
+        match net::listen(address) {
+            Ok(listener) => Ok(Self { address: listener.local_addr()?, listener, tls }),
+            Err(error) if error.kind() == ErrorKind::AddrInUse => bail!(
+                "cannot serve {name} on {address}: the port is in use; stop what holds it, or set \
+                 {setting}, in the home's etc/system/local"
+            ),
+            Err(error) => bail!("cannot serve {name} on {address}: {error}"),
+        }
+    }
+
+    pub fn url(&self) -> String {
+        self.url_at(self.address.ip())
+    }
+
+    /// A URL that works on this host, even if the port listens on every address.
+    pub fn local_url(&self) -> String {
+        self.url_at(match self.address.ip() {
+            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => Ipv4Addr::LOCALHOST.into(),
+            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => Ipv6Addr::LOCALHOST.into(),
+            ip => ip,
+        })
+    }
+
+    fn url_at(&self, ip: IpAddr) -> String {
+        let scheme = if self.tls.is_some() { "https" } else { "http" };
+        format!("{scheme}://{}", SocketAddr::new(ip, self.address.port()))
+    }
+}
+
+/// The caller holds the home's lock, so a socket that is already there is a dead node's.
+fn open_socket(home: &Home) -> Result<UnixListener> {
+    let path = home.socket_path();
+    let open = || {
+        disk::remove_if_present(&SystemDisk, &path)?;
+        let listener = home.with_socket(|path| UnixListener::bind(path))?;
+        std::fs::set_permissions(&path, PermissionsExt::from_mode(0o600)).map(|()| listener)
+    };
+    open().with_context(|| format!("cannot listen on {}", path.display()))
+}

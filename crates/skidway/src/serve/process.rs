@@ -1,0 +1,44 @@
+//! What belongs to the whole process: its log, its descriptors and its signals.
+
+use std::io;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// What macOS allows a process whose hard limit is "unlimited".
+const DESCRIPTORS_IF_UNLIMITED: u64 = 10_240;
+
+pub fn start_log() {
+    // By default a log that cannot be written makes the logging thread panic.
+    let log = tracing_subscriber::fmt().log_internal_errors(false);
+    log.with_writer(io::stderr).with_target(false).init();
+}
+
+/// Gives the limit now in force.
+pub fn raise_descriptor_limit() -> usize {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let wanted = maximum.unwrap_or(DESCRIPTORS_IF_UNLIMITED);
+    if current.is_some_and(|current| current < wanted)
+        && let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), maximum })
+    {
+        tracing::warn!("cannot raise the limit on open files: {error}");
+    }
+    let limit = getrlimit(Resource::Nofile).current;
+    limit.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX)
+}
+
+pub struct StopSignals([Signal; 2]);
+
+impl StopSignals {
+    pub fn catch() -> io::Result<Self> {
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+    }
+
+    pub async fn next(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Drives the real binary as its users do.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod auth;
+mod cli;
+mod configuration;
+mod export;
+mod harness;
+mod lifecycle;
+mod tls;
