@@ -37,15 +37,18 @@ impl Survey {
     pub fn take(layout: &Layout, catalogued: &Contents) -> Result<Self, StorageError> {
         let mut survey = Self::default();
         survey.contents.losses = catalogued.losses.clone();
-        let mut keys = survey.list_files(layout)?;
-        keys.sort_by_key(|key| (key.index.clone(), key.first_shard, Reverse(key.last_shard)));
-        let mut widest: Option<BucketKey> = None;
-        for key in keys {
-            let entry = match catalogued.buckets.get(&key) {
-                Some(entry) => Ok(entry.clone()),
-                None => describe(layout, &key),
-            };
-            let Some(entry) = survey.unless_damaged(entry, &key)? else { continue };
+        let mut entries = Vec::new();
+        for key in survey.list_files(layout)? {
+            let listed = catalogued.buckets.get(&key).cloned();
+            let entry = listed.map_or_else(|| describe(layout, &key), Ok);
+            entries.extend(survey.unless_damaged(entry, &key)?);
+        }
+        // A merge's result comes before its inputs.
+        entries.sort_by_key(|BucketEntry { key, totals, .. }| {
+            (key.index.clone(), key.first_shard, Reverse((key.last_shard, totals.events)))
+        });
+        let mut widest = None;
+        for entry in entries {
             survey.admit(layout, entry, &mut widest)?;
         }
         survey.note_missing(catalogued, layout);
