@@ -128,6 +128,13 @@ impl Reservation {
         Ok(())
     }
 
+    /// Grows to at least `bytes`, in steps, so that it is cheap to call for every row.
+    #[inline]
+    pub fn cover(&mut self, bytes: usize) -> Result<(), SearchError> {
+        const STEP_BYTES: usize = 64 << 10;
+        if bytes <= self.bytes { Ok(()) } else { self.resize(bytes.saturating_add(STEP_BYTES)) }
+    }
+
     pub fn grow(&mut self, bytes: usize) -> Result<(), SearchError> {
         self.resize(self.bytes.saturating_add(bytes))
     }

@@ -8,7 +8,7 @@ pub const RAW: &str = "_raw";
 /// In seconds since the epoch, like [`INDEX_TIME`].
 pub const TIME: &str = "_time";
 pub const INDEX_TIME: &str = "_indextime";
-const INTERNAL: [&str; 3] = [RAW, TIME, INDEX_TIME];
+pub(crate) const INTERNAL: [&str; 3] = [RAW, TIME, INDEX_TIME];
 
 pub(crate) fn is_internal(name: &str) -> bool {
     name.starts_with('_')

@@ -4,6 +4,7 @@
 //! what order they need, asks an [`EventSource`] for just that, and moves column [`Batch`]es
 //! through the commands to a [`Sink`], such as one of the writers in [`output`].
 
+mod aggregate;
 mod batch;
 mod commands;
 mod config;
@@ -12,12 +13,13 @@ mod engine;
 mod error;
 mod exec;
 mod fields;
+mod group;
 pub mod output;
 mod plan;
 pub mod scan;
 mod sink;
 mod source;
-mod time;
+mod timeline;
 
 pub use batch::{Batch, BatchBuilder, Column, ColumnBuilder, NULL_CODE, Name};
 pub use commands::{COMMANDS, CommandSpec};

@@ -86,6 +86,25 @@ impl Column {
         (0..self.len()).all(|row| self.count(row) == 0)
     }
 
+    pub fn has_nulls(&self) -> bool {
+        match self {
+            Self::Coded { codes, .. } => codes.contains(&NULL_CODE),
+            _ => (0..self.len()).any(|row| self.count(row) == 0),
+        }
+    }
+
+    /// Calls `visit` with the row and the text of each value.
+    #[inline]
+    pub fn try_for_each_text<E>(
+        &self,
+        mut visit: impl FnMut(usize, &[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
+        (0..self.len()).try_for_each(|row| match self.get(row) {
+            Value::Text(text) => visit(row, &text),
+            other => other.values().try_for_each(|text| visit(row, &text)),
+        })
+    }
+
     /// Appends each of the row's values.
     #[inline]
     pub fn push_texts(&self, row: usize, out: &mut Texts) {
@@ -111,9 +130,6 @@ impl Column {
 
     /// These rows, in this order. [`NULL_CODE`] in place of a row gives null.
     pub fn take(&self, rows: &[u32]) -> Self {
-        fn gather<T: Clone>(all: &[T], rows: &[u32], null: &T) -> Vec<T> {
-            rows.iter().map(|&row| all.get(row as usize).unwrap_or(null).clone()).collect()
-        }
         match self {
             Self::Coded { texts, codes } => {
                 Self::Coded { texts: texts.clone(), codes: gather(codes, rows, &NULL_CODE) }
@@ -168,4 +184,9 @@ pub(crate) fn map_codes(
         *known
     };
     codes.iter().map(each).collect()
+}
+
+/// The items at these places, and `null` for a place past the end.
+pub(crate) fn gather<T: Clone>(all: &[T], places: &[u32], null: &T) -> Vec<T> {
+    places.iter().map(|&place| all.get(place as usize).unwrap_or(null).clone()).collect()
 }

@@ -3,6 +3,7 @@
 mod builder;
 mod column;
 mod order;
+mod reshape;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -10,8 +11,8 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 pub use builder::{BatchBuilder, ColumnBuilder};
-pub(crate) use column::map_codes;
 pub use column::{Column, NULL_CODE};
+pub(crate) use column::{gather, map_codes};
 pub(crate) use order::ColumnOrder;
 
 pub type Name = Arc<str>;
@@ -80,8 +81,17 @@ impl Batch {
         let shows_through = |old: &&Arc<Column>| {
             rows.clone().any(|row| column.count(row) == 0 && old.count(row) > 0)
         };
-        let merged = self.column(&name).filter(shows_through).map(|old| Arc::new(pick(old)));
+        let merged = self
+            .column(&name)
+            .filter(|_| column.has_nulls())
+            .filter(shows_through)
+            .map(|old| Arc::new(pick(old)));
         self.set(name, merged.unwrap_or(column));
+    }
+
+    /// [`Self::overlay`] for each column of `other`.
+    pub fn overlay_all(&mut self, other: Self) {
+        other.columns.into_iter().for_each(|(name, column)| self.overlay(name, column));
     }
 
     /// Whatever was called `to` goes, even if nothing is called `from`.

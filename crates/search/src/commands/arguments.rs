@@ -2,8 +2,10 @@
 
 use skidway_spl::{Args, CommandOption, Spanned, SyntaxError};
 
-use super::Parsed;
-use crate::Pattern;
+use super::{Environment, Parsed};
+use crate::aggregate::Measure;
+use crate::timeline::SpanChoice;
+use crate::{Name, Pattern};
 
 /// The `name=value` options of one command.
 pub struct Options {
@@ -42,4 +44,61 @@ fn some_fields(args: &mut Args<'_>, keywords: &[&str]) -> Parsed<Vec<Spanned<Str
 /// Takes one name or more, with wildcards.
 pub fn patterns(args: &mut Args<'_>) -> Parsed<Vec<Pattern>> {
     Ok(some_fields(args, &[])?.into_iter().map(|field| Pattern::new(field.value)).collect())
+}
+
+/// Takes one name or more, without wildcards or repeats, up to an option or one of the keywords.
+pub fn names(args: &mut Args<'_>, keywords: &[&str]) -> Parsed<Vec<Name>> {
+    let mut seen = foldhash::HashSet::default();
+    let fields = some_fields(args, keywords)?.into_iter();
+    fields.filter(|field| seen.insert(field.value.clone())).map(plain).collect()
+}
+
+/// Takes a name without wildcards.
+pub fn name(args: &mut Args<'_>) -> Parsed<Name> {
+    plain(args.field()?)
+}
+
+pub fn plain(field: Spanned<String>) -> Parsed<Name> {
+    if field.value.contains('*') {
+        return Err(SyntaxError::new(field.span, "a wildcard cannot stand for a field here"));
+    }
+    Ok(field.value.into())
+}
+
+/// Takes `by field...`, if that is next.
+pub fn by(args: &mut Args<'_>) -> Parsed<Vec<Name>> {
+    if args.keyword("by") { names(args, &[]) } else { Ok(Vec::new()) }
+}
+
+/// Takes one aggregate or more, up to `by` or an option.
+pub fn measures(args: &mut Args<'_>, environment: &Environment) -> Parsed<Vec<Measure>> {
+    let mut measures = Vec::new();
+    loop {
+        if args.peek_keyword("by") {
+            return Err(args.expected("an aggregate such as count or avg(field)"));
+        }
+        measures.push(Measure::parse(args, environment)?);
+        while args.eat(',') {}
+        if args.is_empty() || args.peek_keyword("by") || args.peek_option().is_some() {
+            return Ok(measures);
+        }
+    }
+}
+
+/// Applies `span=`, `bins=` or `minspan=`.
+pub fn choose_span(choice: &mut SpanChoice, option: &CommandOption) -> Parsed<()> {
+    match option.name {
+        "span" => choice.span = Some(option.time_span()?),
+        "minspan" => choice.min_span = Some(option.time_span()?),
+        _ => choice.bins = bins(option)?,
+    }
+    Ok(())
+}
+
+pub fn bins(option: &CommandOption) -> Parsed<u32> {
+    option
+        .count()
+        .ok()
+        .filter(|&bins| bins > 0)
+        .ok_or_else(|| option.invalid("a whole number, 1 or more"))
 }

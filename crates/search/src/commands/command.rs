@@ -66,3 +66,18 @@ pub trait FinalHalf {
         Ok(Batch::default())
     }
 }
+
+/// The final half of a command whose partial half lets no rows through: it only has to finish.
+pub fn at_end<'a>(
+    finish: impl FnOnce() -> Result<Batch, SearchError> + 'a,
+) -> Option<Box<dyn FinalHalf + 'a>> {
+    struct AtEnd<F>(F);
+
+    impl<F: FnOnce() -> Result<Batch, SearchError>> FinalHalf for AtEnd<F> {
+        fn finish(self: Box<Self>) -> Result<Batch, SearchError> {
+            self.0()
+        }
+    }
+
+    Some(Box::new(AtEnd(finish)))
+}

@@ -1,6 +1,6 @@
 //! `head [N]`
 
-use skidway_spl::Args;
+use skidway_spl::{Args, SyntaxError};
 
 use super::arguments::{self, Options};
 use super::{Command, Demand, Environment, FinalHalf, Parsed};
@@ -17,6 +17,9 @@ pub fn parse(args: &mut Args<'_>, _: &Environment) -> Parsed {
     let mut rows = arguments::count(args).unwrap_or(10);
     for option in OPTIONS.take(args)? {
         rows = option.count()?;
+    }
+    if args.peek('(') {
+        return Err(SyntaxError::new(args.span(), "head with a condition is not supported yet"));
     }
     Ok(Box::new(Head { rows }))
 }

@@ -1,12 +1,22 @@
 //! The commands, a file each, and the table that names them.
 
 mod arguments;
+mod bin;
 mod command;
+mod dedup;
 mod fields;
 mod head;
+mod held;
 mod makeresults;
 mod rename;
+mod search;
+mod sort;
+mod spath;
+mod stats;
 mod table;
+mod tail;
+mod timechart;
+mod top;
 mod unbuilt;
 
 use skidway_spl::{Args, SyntaxError};
@@ -38,6 +48,9 @@ const fn command(
 }
 
 pub const COMMANDS: &[CommandSpec] = &[
+    command("bin", bin::parse, "Puts times or numbers into bins"),
+    command("bucket", bin::parse, "Another name for bin"),
+    command("dedup", dedup::parse, "Keeps the first row for each combination of values"),
     command("fields", fields::parse, "Keeps or removes fields"),
     command("head", head::parse, "Keeps the first rows"),
     CommandSpec {
@@ -45,8 +58,16 @@ pub const COMMANDS: &[CommandSpec] = &[
         help: "Makes rows that hold only the current time",
         parser: Parser::Generator(makeresults::parse),
     },
+    command("rare", top::parse_rare, "Counts the least common values"),
     command("rename", rename::parse, "Renames fields"),
+    command("search", search::parse, "Keeps the rows that match search terms"),
+    command("sort", sort::parse, "Sorts rows"),
+    command("spath", spath::parse, "Extracts fields from JSON"),
+    command("stats", stats::parse, "Aggregates rows, by group"),
     command("table", table::parse, "Keeps only the listed fields, in that order"),
+    command("tail", tail::parse, "Keeps the last rows, in reverse order"),
+    command("timechart", timechart::parse, "Aggregates rows by time, a column for each series"),
+    command("top", top::parse_top, "Counts the most common values"),
 ];
 
 /// Parses a command that follows another.

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use skidway_event::Texts;
+use skidway_spl::time::from_seconds;
 
 use crate::batch::Column;
 use crate::fields::TIME;
-use crate::time::to_micros;
 
 /// How `_time` is shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +40,7 @@ impl Cells {
     }
 
     fn push_time(&mut self, column: &Column, row: usize) -> Option<()> {
-        let micros = to_micros(column.get(row).as_number()?);
+        let micros = from_seconds(column.get(row).as_number()?)?;
         let (second, millis) = (micros.div_euclid(1_000_000), micros.rem_euclid(1_000_000) / 1000);
         if self.second.as_ref().is_none_or(|(shown, ..)| *shown != second) {
             let time = Timestamp::from_second(second).ok()?.to_zoned_datetime(self.zone.clone());

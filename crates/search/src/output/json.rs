@@ -2,7 +2,7 @@
 
 use std::io;
 
-use skidway_event::Texts;
+use skidway_event::{Texts, json};
 
 use super::{Cells, Out, Writer, escape_invalid};
 use crate::{Batch, SearchError, Sink, Summary};
@@ -44,14 +44,12 @@ impl<'a> Json<'a> {
 }
 
 fn write_string(text: &[u8], out: &mut Vec<u8>) {
-    if let Ok(text) = str::from_utf8(text) {
-        // Writing to a vector cannot fail.
-        let _ = serde_json::to_writer(out, text);
-        return;
+    if str::from_utf8(text).is_ok() {
+        return json::write_string(text, out);
     }
     let mut escaped = Vec::new();
     escape_invalid(text, &mut escaped, |valid, out| out.extend_from_slice(valid.as_bytes()));
-    write_string(&escaped, out);
+    json::write_string(&escaped, out);
 }
 
 fn write_values(texts: &Texts, out: &mut Vec<u8>) {

@@ -1,6 +1,6 @@
 //! The time ranges of a search. Modifiers in its text take precedence over the request's.
 
-use skidway_spl::{SearchExpr, SyntaxError, TimeBound, TimeTerm};
+use skidway_spl::{SearchExpr, SyntaxError, TimeBound};
 
 use crate::{SearchOptions, TimeRange};
 
@@ -42,7 +42,9 @@ impl Side<'_> {
             operands.iter().map(|operand| self.of(operand)).collect()
         };
         Ok(match tree {
-            SearchExpr::Time(term) if term.bound == self.bound => Some(self.instant(term)?),
+            SearchExpr::Time(term) if term.bound == self.bound => {
+                Some(Some(term.resolve(self.options.now, &self.options.zone)?))
+            }
             SearchExpr::And(operands) => {
                 each(operands)?.into_iter().flatten().max_by_key(|&limit| self.tightness(limit))
             }
@@ -60,10 +62,5 @@ impl Side<'_> {
     fn tightness(&self, limit: Limit) -> Option<i64> {
         let is_start = matches!(self.bound, TimeBound::Earliest | TimeBound::IndexEarliest);
         limit.map(|time| if is_start { time } else { time.saturating_neg() })
-    }
-
-    fn instant(&self, term: &TimeTerm) -> Result<Limit, SyntaxError> {
-        let _ = self.options;
-        Err(SyntaxError::new(term.span, "time modifiers are not supported yet"))
     }
 }

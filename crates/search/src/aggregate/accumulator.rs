@@ -1,0 +1,106 @@
+//! What every aggregate does. Its state lies in vectors indexed by group id.
+
+use std::any::Any;
+use std::borrow::Cow;
+
+use skidway_spl::Value;
+
+use crate::batch::gather;
+use crate::group::Members;
+use crate::{Column, Context, Reservation, SearchError};
+
+pub type Results = Result<Vec<Value<'static>>, SearchError>;
+
+/// In each method, `groups` lies above every group id so far.
+pub trait Accumulator: Any + Send {
+    fn add(&mut self, rows: &Rows<'_>, groups: usize);
+
+    /// Takes in one of its own kind, whose group `g` is our group `ids[g]`. Ids may repeat.
+    fn merge(&mut self, other: Box<dyn Accumulator>, ids: &[u32], groups: usize);
+
+    /// One for each group.
+    fn results(&mut self, groups: usize, context: &Context) -> Results;
+
+    /// Memory in use, in bytes. It takes constant time.
+    fn size(&self) -> usize;
+}
+
+/// The `other` of a merge. Both sides were started by the same function, so it is never `None`.
+pub fn same_kind<T: Accumulator>(other: Box<dyn Accumulator>) -> Option<Box<T>> {
+    (other as Box<dyn Any>).downcast().ok()
+}
+
+/// The states of all `groups` groups, some of them new.
+pub fn grown<T: Default>(states: &mut Vec<T>, groups: usize) -> &mut [T] {
+    if states.len() < groups {
+        states.resize_with(groups, T::default);
+    }
+    states
+}
+
+/// The input of one aggregate from one batch.
+pub struct Rows<'a> {
+    /// Empty for a plain `count`.
+    pub column: Cow<'a, Column>,
+    pub groups: Cow<'a, [u32]>,
+    /// NaN where there is none, and empty unless the aggregate uses time.
+    pub times: Cow<'a, [f64]>,
+    /// Of the batch in the input.
+    pub place: u64,
+    _memory: Option<Reservation>,
+}
+
+impl<'a> Rows<'a> {
+    pub fn new(
+        column: &'a Column,
+        times: &'a [f64],
+        members: &'a Members,
+        place: u64,
+        context: &Context,
+    ) -> Result<Self, SearchError> {
+        let (groups, mut times) = (Cow::Borrowed(&*members.groups), Cow::Borrowed(times));
+        let (mut column, mut memory) = (Cow::Borrowed(column), None);
+        if let Some(rows) = &members.rows {
+            if let Column::Values(values) = &*column {
+                let sizes = rows.iter().map(|&row| Column::size_of_value(&values[row as usize]));
+                memory = Some(context.reserve(sizes.sum())?);
+            }
+            if !column.is_empty() {
+                column = Cow::Owned(column.take(rows));
+            }
+            times = take_times(&times, rows);
+        }
+        Ok(Self { column, groups, times, place, _memory: memory })
+    }
+
+    /// The same rows with other groups.
+    pub fn regrouped(&self, groups: Vec<u32>) -> Rows<'_> {
+        let (column, times) = (Cow::Borrowed(&*self.column), Cow::Borrowed(&*self.times));
+        Rows { column, groups: Cow::Owned(groups), times, place: self.place, _memory: None }
+    }
+
+    /// A row for each value, so that there are no multivalues.
+    pub fn singles(&self) -> (Cow<'_, Column>, Cow<'_, [u32]>) {
+        match self.column.explode() {
+            Some((owners, values)) => {
+                (Cow::Owned(values), gather(&self.groups, &owners, &0).into())
+            }
+            None => (Cow::Borrowed(&*self.column), Cow::Borrowed(&*self.groups)),
+        }
+    }
+
+    /// Calls `add` with the state of its group for each value that is a number.
+    #[inline]
+    pub fn for_each_number<T>(&self, states: &mut [T], mut add: impl FnMut(&mut T, f64)) {
+        let (column, groups) = self.singles();
+        for (&group, &number) in groups.iter().zip(column.numbers().iter()) {
+            if !number.is_nan() {
+                add(&mut states[group as usize], number);
+            }
+        }
+    }
+}
+
+fn take_times(times: &[f64], rows: &[u32]) -> Cow<'static, [f64]> {
+    if times.is_empty() { Cow::default() } else { gather(times, rows, &f64::NAN).into() }
+}

@@ -1,0 +1,154 @@
+//! One aggregate as a search spells it: `avg(bytes) as size`.
+
+use std::sync::Arc;
+
+use skidway_spl::time::TimeSpan;
+use skidway_spl::{Args, Span, Spanned, SyntaxError, Value};
+
+use super::Function;
+use super::sparkline::SparklineSpec;
+use crate::commands::Environment;
+use crate::fields::TIME;
+use crate::timeline::{SpanChoice, Timeline};
+use crate::{Batch, Column, Context, Fields, Name, Pattern, SearchError};
+
+pub struct Measure {
+    pub function: Function,
+    input: Input,
+    /// It has wildcards only if the input does, and as many.
+    name: Pattern,
+    pub span: Span,
+}
+
+enum Input {
+    Rows,
+    Fields(Pattern),
+}
+
+/// A function, its input, and the name of its column.
+type Call = (Function, Input, String);
+
+impl Measure {
+    pub fn row_count(name: &str) -> Self {
+        let name = Pattern::new(name);
+        Self { function: Function::Rows, input: Input::Rows, name, span: Span::default() }
+    }
+
+    pub fn parse(args: &mut Args<'_>, environment: &Environment) -> Result<Self, SyntaxError> {
+        let start = args.position();
+        let (function, input, mut name) = if args.keyword("sparkline") {
+            parse_sparkline(args, environment)?
+        } else {
+            parse_call(args, environment)?
+        };
+        if args.keyword("as") {
+            name = args.field()?.value;
+        }
+        let (name, span) = (Pattern::new(name), args.span_from(start));
+        if matches!(&input, Input::Fields(fields) if fields.is_wild() && fields.stars() != name.stars())
+        {
+            let message = "the field and its new name must have the same number of wildcards";
+            return Err(SyntaxError::new(span, message).suggest("for example avg(*) as avg_*"));
+        }
+        Ok(Self { function, input, name, span })
+    }
+
+    /// The name of its column, unless it has one for each field that a wildcard matches.
+    pub fn plain_name(&self) -> Option<Name> {
+        let is_wild = matches!(&self.input, Input::Fields(fields) if fields.is_wild());
+        (!is_wild).then(|| self.name.as_str().into())
+    }
+
+    /// Fails if two columns would have the same name.
+    pub fn check_names(measures: &[Self], by: &[Name]) -> Result<(), SyntaxError> {
+        let mut taken: foldhash::HashSet<Name> = by.iter().cloned().collect();
+        for measure in measures {
+            if let Some(name) = measure.plain_name().filter(|name| !taken.insert(name.clone())) {
+                let message = format!("two columns would be named '{name}'");
+                return Err(SyntaxError::new(measure.span, message).suggest("rename one with 'as'"));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn add_fields(&self, fields: &mut Fields) {
+        fields.add_all(self.function.uses_time().then_some(TIME));
+        match &self.input {
+            Input::Rows => {}
+            Input::Fields(pattern) => fields.add_pattern(pattern),
+        }
+    }
+
+    /// The columns to aggregate, each with the name of its result.
+    pub(super) fn inputs(
+        &self,
+        batch: &Batch,
+        command: &'static str,
+        context: &Context,
+    ) -> Result<Vec<(Name, Arc<Column>)>, SearchError> {
+        let column = match &self.input {
+            Input::Rows => Arc::new(Column::Numbers(Vec::new())),
+            Input::Fields(pattern) if pattern.is_wild() => return Ok(self.matches(pattern, batch)),
+            Input::Fields(field) => batch.column_or_null(field.as_str()),
+        };
+        Ok(vec![(self.name.as_str().into(), column)])
+    }
+
+    fn matches(&self, pattern: &Pattern, batch: &Batch) -> Vec<(Name, Arc<Column>)> {
+        let found =
+            batch.columns().filter(|(name, column)| pattern.selects(name) && !column.is_all_null());
+        let named = |(name, column): (&Name, &Arc<Column>)| {
+            Some((pattern.carry_over(name, &self.name)?.into(), column.clone()))
+        };
+        found.filter_map(named).collect()
+    }
+}
+
+fn parse_call(args: &mut Args<'_>, environment: &Environment) -> Result<Call, SyntaxError> {
+    let start = args.position();
+    let typed =
+        args.word().ok_or_else(|| args.expected("an aggregate such as count or avg(field)"))?;
+    if typed.value.eq_ignore_ascii_case("eval") {
+        return Err(SyntaxError::new(typed.span, "eval around an aggregate is not supported yet")
+            .suggest("name the aggregate with 'as', and follow with the eval command"));
+    }
+    let function = Function::named(&typed)?;
+    if !args.eat('(') || args.eat(')') {
+        let Function::Count = function else {
+            let message = format!("{0} needs a field, as in {0}(bytes)", typed.value);
+            return Err(SyntaxError::new(typed.span, message));
+        };
+        return Ok((Function::Rows, Input::Rows, typed.value));
+    }
+    let mut ahead = *args;
+    if ahead.keyword("eval") && ahead.eat('(') {
+        return Err(SyntaxError::new(args.span(), "eval is not supported yet"));
+    }
+    let field = args.field()?.value;
+    args.require(')')?;
+    let name = format!("{}({field})", typed.value);
+    Ok((function, Input::Fields(Pattern::new(field)), name))
+}
+
+/// What follows the word `sparkline`: nothing, or `(aggregate[, span])`.
+fn parse_sparkline(args: &mut Args<'_>, environment: &Environment) -> Result<Call, SyntaxError> {
+    let mut choice = SpanChoice::default();
+    let (mut function, mut input, mut name) = (Function::Rows, Input::Rows, "sparkline".to_owned());
+    if args.eat('(') {
+        let first_word = args.span();
+        (function, input, name) = parse_call(args, environment)?;
+        if !function.suits_sparkline() {
+            return Err(SyntaxError::new(first_word, "a sparkline cannot show this function"));
+        }
+        if args.eat(',') {
+            let Spanned { value, span } = args.string("a span")?;
+            let parsed = TimeSpan::parse(&value);
+            choice.span = Some(parsed.map_err(|error| SyntaxError::new(span, error.to_string()))?);
+            name = format!("{name},{value}");
+        }
+        args.require(')')?;
+        name = format!("sparkline({name})");
+    }
+    let spec = SparklineSpec { function, timeline: Timeline::new(choice, environment) };
+    Ok((Function::Sparkline(Arc::new(spec)), input, name))
+}

@@ -1,0 +1,102 @@
+//! `first`, `last`, `earliest` and `latest`: the value of one row.
+
+use std::cmp::Ordering;
+
+use skidway_spl::Value;
+
+use super::accumulator::{Accumulator, Results, Rows, grown, same_kind};
+use crate::{Column, Context};
+
+#[derive(Clone, Copy)]
+pub struct Choice {
+    /// Whether rows are ranked by `_time` rather than by their place in the input.
+    pub by_time: bool,
+    /// How the wanted row compares with the others.
+    pub wanted: Ordering,
+    /// Whether the result is the row's time rather than its value.
+    pub gives_time: bool,
+}
+
+/// One of the two is always zero.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Rank {
+    time: f64,
+    place: (u64, usize),
+}
+
+pub struct Picks {
+    choice: Choice,
+    picks: Vec<Option<(Rank, Value<'static>)>>,
+    value_bytes: usize,
+}
+
+impl Picks {
+    pub fn new(choice: Choice) -> Self {
+        Self { choice, picks: Vec::new(), value_bytes: 0 }
+    }
+
+    /// Between rows of the same time the values decide, since they come in no fixed order.
+    #[inline]
+    fn offer<'v>(&mut self, group: u32, rank: Rank, value: impl Fn() -> Value<'v>) {
+        let pick = &mut self.picks[group as usize];
+        if let Some((best, best_value)) = pick {
+            let order = rank.partial_cmp(best).unwrap_or(Ordering::Equal);
+            if order.then_with(|| compare_values(&value(), best_value)) != self.choice.wanted {
+                return;
+            }
+            self.value_bytes -= Column::size_of_value(best_value);
+        }
+        let (_, value) = pick.insert((rank, value().into_owned()));
+        self.value_bytes += Column::size_of_value(value);
+    }
+}
+
+fn compare_values(left: &Value<'_>, right: &Value<'_>) -> Ordering {
+    if left == right {
+        Ordering::Equal
+    } else {
+        left.compare(right).then_with(|| left.values().cmp(right.values()))
+    }
+}
+
+impl Accumulator for Picks {
+    fn add(&mut self, rows: &Rows<'_>, groups: usize) {
+        grown(&mut self.picks, groups);
+        let Choice { by_time, wanted, .. } = self.choice;
+        let count = rows.groups.len();
+        let ascends = !by_time || rows.times.first() <= rows.times.last();
+        // Starting from the likelier end spares copying a value for every row.
+        let backwards = ascends == wanted.is_gt();
+        for row in (0..count).map(|step| if backwards { count - 1 - step } else { step }) {
+            let rank = if by_time {
+                Rank { time: rows.times[row], place: (0, 0) }
+            } else {
+                Rank { time: 0.0, place: (rows.place, row) }
+            };
+            if rows.column.count(row) > 0 && !rank.time.is_nan() {
+                self.offer(rows.groups[row], rank, || rows.column.get(row));
+            }
+        }
+    }
+
+    fn merge(&mut self, other: Box<dyn Accumulator>, ids: &[u32], groups: usize) {
+        let Some(other) = same_kind::<Self>(other) else { return };
+        grown(&mut self.picks, groups);
+        for (pick, &id) in other.picks.iter().zip(ids) {
+            pick.iter().for_each(|(rank, value)| self.offer(id, *rank, || value.borrowed()));
+        }
+    }
+
+    fn results(&mut self, groups: usize, _: &Context) -> Results {
+        let result = |pick: &Option<(Rank, Value<'static>)>| match pick {
+            Some((rank, _)) if self.choice.gives_time => Value::Number(rank.time),
+            Some((_, value)) => value.clone(),
+            None => Value::Null,
+        };
+        Ok(grown(&mut self.picks, groups).iter().map(result).collect())
+    }
+
+    fn size(&self) -> usize {
+        size_of_val(self.picks.as_slice()) + self.value_bytes
+    }
+}

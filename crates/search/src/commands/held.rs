@@ -1,0 +1,50 @@
+//! Rows that a command keeps until its input ends.
+
+use std::collections::VecDeque;
+
+use foldhash::HashSet;
+
+use crate::{Batch, Context, Reservation, SearchError};
+
+pub struct Held<'a> {
+    batches: VecDeque<(Batch, Reservation)>,
+    rows: usize,
+    context: &'a Context,
+}
+
+impl<'a> Held<'a> {
+    pub fn new(context: &'a Context) -> Self {
+        Self { batches: VecDeque::new(), rows: 0, context }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The batch should be compact, or it keeps the texts of rows long gone.
+    pub fn push(&mut self, batch: Batch) -> Result<(), SearchError> {
+        let memory = self.context.reserve(batch.size())?;
+        self.rows += batch.len();
+        self.batches.push_back((batch, memory));
+        Ok(())
+    }
+
+    /// Drops batches from the front for as long as `rows` rows are left.
+    pub fn keep_last(&mut self, rows: usize) {
+        while let Some((batch, _)) =
+            self.batches.pop_front_if(|(batch, _)| self.rows - batch.len() >= rows)
+        {
+            self.rows -= batch.len();
+        }
+    }
+
+    /// Gives up all the rows, as one batch.
+    pub fn take(&mut self) -> Result<(Batch, Reservation), SearchError> {
+        let (batches, _memory): (Vec<Batch>, Vec<Reservation>) = self.batches.drain(..).unzip();
+        let width = batches.iter().flat_map(Batch::names).collect::<HashSet<_>>().len();
+        let cells = std::mem::take(&mut self.rows).saturating_mul(width);
+        let size: usize = batches.iter().map(Batch::size).sum();
+        let memory = self.context.reserve(size.max(cells.saturating_mul(size_of::<f64>())))?;
+        Ok((Batch::concat(&batches), memory))
+    }
+}

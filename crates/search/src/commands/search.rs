@@ -1,0 +1,25 @@
+//! `search terms`, where it is not the first command and cannot join it.
+
+use skidway_spl::Args;
+
+use super::{Command, Demand, Environment, Parsed};
+use crate::scan::Filter;
+use crate::{Batch, Context, SearchError};
+
+struct Search(Filter);
+
+pub fn parse(args: &mut Args<'_>, environment: &Environment) -> Parsed {
+    Ok(Box::new(Search(Filter::new(&args.search()?, environment.now, &environment.zone)?)))
+}
+
+impl Command for Search {
+    fn plan(&mut self, demand: &mut Demand) {
+        demand.fields.add_all(self.0.fields());
+        demand.limit = None;
+    }
+
+    fn partial(&self, batch: Batch, _: u64, _: &Context) -> Result<Batch, SearchError> {
+        let rows = self.0.matching_rows(&batch)?;
+        Ok(batch.filter(&rows))
+    }
+}

@@ -1,0 +1,183 @@
+//! Which cell of a time chart each group goes to, and which series get a column.
+
+use foldhash::HashMap;
+use skidway_spl::{CommandOption, Value};
+
+use crate::aggregate::Aggregate;
+use crate::commands::Parsed;
+use crate::group::Keys;
+use crate::timeline::Axis;
+use crate::{Column, NULL_CODE};
+
+pub struct SeriesChoice {
+    /// 0 keeps all.
+    limit: usize,
+    keeps_lowest: bool,
+    shows_null: bool,
+    shows_other: bool,
+    null_label: String,
+    other_label: String,
+}
+
+impl Default for SeriesChoice {
+    fn default() -> Self {
+        Self {
+            limit: 10,
+            keeps_lowest: false,
+            shows_null: true,
+            shows_other: true,
+            null_label: "NULL".to_owned(),
+            other_label: "OTHER".to_owned(),
+        }
+    }
+}
+
+impl SeriesChoice {
+    pub fn apply(&mut self, option: CommandOption) -> Parsed<()> {
+        match option.name {
+            "limit" => {
+                let lowest = option.value.strip_prefix("bottom");
+                let count = lowest.or(option.value.strip_prefix("top")).unwrap_or(&option.value);
+                self.limit = count
+                    .parse()
+                    .map_err(|_| option.invalid("a count such as 5, top5 or bottom5"))?;
+                self.keeps_lowest = lowest.is_some();
+            }
+            "usenull" => self.shows_null = option.boolean()?,
+            "useother" => self.shows_other = option.boolean()?,
+            "nullstr" => self.null_label = option.value,
+            _ => self.other_label = option.value,
+        }
+        Ok(())
+    }
+
+    pub fn shows_null(&self) -> bool {
+        self.shows_null
+    }
+}
+
+/// A bin and a series. Either is [`NULL_CODE`] for rows that have none.
+type Cell = (u32, u32);
+
+/// The cells in use. Their ids serve as groups.
+pub struct Chart {
+    cells: Vec<Cell>,
+    /// The cell of each group of the step before.
+    cell_ids: Vec<u32>,
+    /// By series.
+    labels: Vec<String>,
+}
+
+impl Chart {
+    /// A series for each value of the second key, or else just one.
+    pub fn new(keys: &Keys, axis: &Axis, is_split: bool) -> Self {
+        let starts = keys.column(0).numbers();
+        let bins =
+            starts.iter().map(|&start| if start.is_nan() { NULL_CODE } else { axis.bin_of(start) });
+        match is_split.then(|| keys.column(1)) {
+            Some(Column::Coded { texts, codes }) => {
+                Self::from_cells(bins.zip(codes.iter().copied()), texts.iter().map(label).collect())
+            }
+            _ => Self::from_cells(bins.map(|bin| (bin, 0)), vec![String::new()]),
+        }
+    }
+
+    fn from_cells(groups: impl Iterator<Item = Cell>, labels: Vec<String>) -> Self {
+        let (cell_ids, cells) = number(groups);
+        Self { cells, cell_ids, labels }
+    }
+
+    pub fn labels(&self) -> &[String] {
+        &self.labels
+    }
+
+    pub fn used_bins(&self) -> impl Iterator<Item = u32> {
+        self.cells.iter().map(|&(bin, _)| bin)
+    }
+
+    /// Moves an aggregate from the groups of the step before to this chart's cells.
+    pub fn regroup(&self, aggregate: &mut Aggregate<'_>) {
+        aggregate.regroup(&self.cell_ids, self.cells.len());
+    }
+
+    /// For each series, the cell of each bin, or [`NULL_CODE`].
+    pub fn cells_by_series(&self, bins: usize) -> Vec<Vec<u32>> {
+        let mut table = vec![vec![NULL_CODE; bins]; self.labels.len()];
+        for (&(bin, series), id) in self.cells.iter().zip(0..) {
+            let cell = table.get_mut(series as usize).and_then(|cells| cells.get_mut(bin as usize));
+            cell.into_iter().for_each(|cell| *cell = id);
+        }
+        table
+    }
+
+    /// The chart of the best series by name, then the null series, then the rest as one. `scores`
+    /// has a value for each cell.
+    pub fn keep_series(&self, choice: &SeriesChoice, scores: &[Value<'_>]) -> Self {
+        let (mut kept, rest) = self.rank(choice, scores);
+        kept.sort_unstable_by_key(|&series| &self.labels[series]);
+        let has_null = self.cells.iter().any(|&(_, series)| series == NULL_CODE);
+        let mut labelled: Vec<_> =
+            kept.iter().map(|&series| (series as u32, &self.labels[series])).collect();
+        labelled.extend(has_null.then_some((NULL_CODE, &choice.null_label)));
+        if choice.shows_other {
+            labelled.extend(rest.iter().map(|&series| (series as u32, &choice.other_label)));
+        }
+        // Series that come by the same label share a column.
+        let (columns, labels) = number(labelled.iter().map(|&(_, label)| label));
+        let column_of: HashMap<u32, u32> =
+            labelled.iter().map(|&(series, _)| series).zip(columns).collect();
+        let cells = self
+            .cells
+            .iter()
+            .map(|(bin, series)| (*bin, *column_of.get(series).unwrap_or(&NULL_CODE)));
+        Self::from_cells(cells, labels.into_iter().cloned().collect())
+    }
+
+    /// The series that are within the limit, and those that are not.
+    fn rank(&self, choice: &SeriesChoice, scores: &[Value<'_>]) -> (Vec<usize>, Vec<usize>) {
+        // Added in order of time, since the order of the cells depends on the workers.
+        let mut scored: Vec<_> = self.cells.iter().zip(scores).collect();
+        scored.sort_unstable_by_key(|&(cell, _)| cell);
+        let mut totals: Vec<Option<f64>> = vec![None; self.labels.len()];
+        for (&(_, series), score) in scored {
+            if let Some(total) = totals.get_mut(series as usize) {
+                *total.get_or_insert(0.0) += score.as_number().unwrap_or(0.0);
+            }
+        }
+        let mut ranked: Vec<_> = totals
+            .into_iter()
+            .zip(0..)
+            .filter_map(|(total, series)| Some((total?, series)))
+            .collect();
+        ranked.sort_unstable_by(|left: &(f64, usize), right| {
+            let lowest_first = left.0.total_cmp(&right.0);
+            let order = if choice.keeps_lowest { lowest_first } else { lowest_first.reverse() };
+            order.then_with(|| self.labels[left.1].cmp(&self.labels[right.1]))
+        });
+        let mut kept: Vec<usize> = ranked.into_iter().map(|(_, series)| series).collect();
+        let rest = kept.split_off(if choice.limit == 0 {
+            kept.len()
+        } else {
+            kept.len().min(choice.limit)
+        });
+        (kept, rest)
+    }
+}
+
+/// As in Splunk, a prefix keeps a value from becoming an internal field, or one with no name.
+fn label(value: &[u8]) -> String {
+    let prefix = if matches!(value.first(), None | Some(b'_')) { "VALUE" } else { "" };
+    format!("{prefix}{}", String::from_utf8_lossy(value))
+}
+
+/// The id of each item, and the distinct items by id.
+fn number<T: Copy + Eq + std::hash::Hash>(items: impl Iterator<Item = T>) -> (Vec<u32>, Vec<T>) {
+    let (mut ids, mut distinct) = (HashMap::default(), Vec::new());
+    let id_of = |item| {
+        *ids.entry(item).or_insert_with(|| {
+            distinct.push(item);
+            distinct.len() as u32 - 1
+        })
+    };
+    (items.map(id_of).collect(), distinct)
+}
