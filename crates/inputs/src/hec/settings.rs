@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use skidway_conf::{Ineffective, Setting, StanzaSpec};
+use skidway_conf::{AnySetting, Ineffective, Setting, StanzaSpec};
 
 /// The marks of this many channels and as many keys fit in what the indexer keeps.
 const MAX_MARKS: u64 = 100_000;
@@ -122,6 +122,10 @@ const NO_QUEUES: Ineffective = Ineffective {
     reason: "events go straight to the journal; limits.conf [http_input] max_memory bounds memory",
 };
 
+/// What a token may set for itself, or inherit from `[http]`.
+const INHERITED: &[&dyn AnySetting] =
+    &[&INDEX, &INDEXES, &HOST, &SOURCE, &SOURCETYPE, &USE_ACK, &QUERY_AUTH, &CONNECTION_HOST];
+
 pub const SETTINGS: &[StanzaSpec] = &[
     StanzaSpec::new(
         "inputs",
@@ -143,14 +147,6 @@ pub const SETTINGS: &[StanzaSpec] = &[
             &REPLY_HEADER,
             &CORS_ORIGINS,
             &CORS_HEADERS,
-            &INDEX,
-            &INDEXES,
-            &HOST,
-            &SOURCE,
-            &SOURCETYPE,
-            &USE_ACK,
-            &QUERY_AUTH,
-            &CONNECTION_HOST,
         ],
     )
     .with_ineffective(&[
@@ -169,21 +165,11 @@ pub const SETTINGS: &[StanzaSpec] = &[
         "inputs",
         "http://<name>",
         "A HEC token.",
-        &[
-            &TOKEN,
-            &TOKEN_DISABLED,
-            &DESCRIPTION,
-            &INDEX,
-            &INDEXES,
-            &HOST,
-            &SOURCE,
-            &SOURCETYPE,
-            &USE_ACK,
-            &QUERY_AUTH,
-            &CONNECTION_HOST,
-        ],
+        &[&TOKEN, &TOKEN_DISABLED, &DESCRIPTION],
     )
     .with_ineffective(&[NO_FORWARDING, NO_QUEUES]),
+    StanzaSpec::new("inputs", "http", "", INHERITED),
+    StanzaSpec::new("inputs", "http://<name>", "", INHERITED),
     StanzaSpec::new(
         "limits",
         "http_input",
