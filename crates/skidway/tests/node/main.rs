@@ -5,6 +5,7 @@
 mod auth;
 mod cli;
 mod configuration;
+mod crash;
 mod export;
 mod harness;
 mod lifecycle;
