@@ -4,9 +4,12 @@
 
 mod auth;
 mod cli;
+mod clients;
 mod configuration;
 mod crash;
 mod export;
 mod harness;
+mod hec_limits;
 mod lifecycle;
+mod real_logs;
 mod tls;
