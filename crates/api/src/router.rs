@@ -137,6 +137,7 @@ impl Api {
     async fn admit(&self, headers: &HeaderMap, peer: SocketAddr) -> Result<(), Refusal> {
         let text = match basic_credentials(headers) {
             None => "Unauthorized: use HTTP Basic authentication",
+            Some(_) if self.users.is_empty() => "Unauthorized: the node has no users",
             Some((name, password)) => {
                 if self.users.verify(&name, password).await {
                     return Ok(());

@@ -31,7 +31,7 @@ fn stanza_section(specs: &[&StanzaSpec]) -> String {
     }
     for about in settings.iter().map(|setting| setting.about()) {
         let default = if about.default.is_empty() { String::new() } else { code(about.default) };
-        let cells = [code(about.name), about.type_name(), default, about.help.to_owned()];
+        let cells = [code(about.name), about.type_name(), default, prose(about.help)];
         text += &format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|")).join(" | "));
     }
     let groups: Vec<_> = specs.iter().flat_map(|spec| spec.ineffective).collect();
@@ -40,9 +40,18 @@ fn stanza_section(specs: &[&StanzaSpec]) -> String {
     }
     for group in groups {
         let names: Vec<String> = group.names.iter().copied().map(code).collect();
-        text += &format!("| {} | {} |\n", names.join(", "), group.reason);
+        text += &format!("| {} | {} |\n", names.join(", "), prose(group.reason));
     }
     text
+}
+
+/// Outside code spans, Markdown would take `<name>` for a tag and hide it.
+fn prose(text: &str) -> String {
+    let escape = |(index, piece): (usize, &str)| match index % 2 {
+        0 => piece.replace('<', "&lt;"),
+        _ => code(piece),
+    };
+    text.split('`').enumerate().map(escape).collect()
 }
 
 fn code(text: &str) -> String {

@@ -46,7 +46,7 @@ impl About {
                 Some((unit, 2..)) => format!("size, in {unit} if bare"),
                 _ => "size".to_owned(),
             },
-            (Kind::Choice, _) => self.choices.join(" or "),
+            (Kind::Choice, _) => self.choices.join(", "),
             (Kind::Path, _) => "path".to_owned(),
             (Kind::Secret, _) => "secret".to_owned(),
         }

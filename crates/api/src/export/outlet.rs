@@ -106,3 +106,41 @@ impl Inlet {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use http_body_util::BodyExt;
+    use tokio::task::spawn_blocking;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn output_arrives_whole_and_in_order_on_either_side_of_the_hold() {
+        for total in [0, 1, HOLD_BYTES, HOLD_BYTES + 1, HOLD_BYTES * 10] {
+            let written: Vec<u8> = (0..total).map(|at| (at % 251) as u8).collect();
+            let (to_write, (mut outlet, inlet)) = (written.clone(), channel(Cancel::default()));
+            let search = spawn_blocking(move || {
+                to_write.chunks(100_000).for_each(|piece| outlet.write_all(piece).unwrap());
+                outlet.finish();
+            });
+            let arrived = match inlet.started(search).await {
+                Started::Ended(_, bytes) => bytes,
+                Started::Streaming(body) => body.collect().await.unwrap().to_bytes(),
+            };
+            assert!(arrived == written, "{total}");
+        }
+    }
+
+    #[tokio::test]
+    async fn early_rows_do_not_wait_for_the_end_and_leaving_cancels_a_silent_search() {
+        let cancel = Cancel::default();
+        let (mut outlet, inlet) = channel(cancel.clone());
+        outlet.write_all(b"early").unwrap();
+        let endless = tokio::spawn(std::future::pending::<()>());
+        let Started::Streaming(mut body) = inlet.started(endless).await else { panic!() };
+        assert_eq!(body.frame().await.unwrap().unwrap().into_data().unwrap(), "early");
+        assert!(!cancel.is_cancelled());
+        drop(body);
+        assert!(cancel.is_cancelled());
+    }
+}

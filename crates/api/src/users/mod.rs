@@ -49,15 +49,11 @@ impl Users {
 
     pub(crate) async fn verify(&self, name: &[u8], password: Vec<u8>) -> bool {
         let user = self.users.iter().find(|user| user.name.as_bytes().eq_ignore_ascii_case(name));
-        let is_remembered = || {
-            let tag = user.and_then(|user| user.verified.get());
-            tag.is_some_and(|tag| hmac::verify(&self.key, &password, tag.as_ref()).is_ok())
-        };
-        if is_remembered() {
-            return true;
-        }
+        // Even a remembered password waits its turn. Else a quick answer would mark the right
+        // guess, and guessing would run at the speed of the fast hash.
         let Ok(permit) = Arc::clone(&self.hashing).acquire_owned().await else { return false };
-        if is_remembered() {
+        let remembered = user.and_then(|user| user.verified.get());
+        if remembered.is_some_and(|tag| hmac::verify(&self.key, &password, tag.as_ref()).is_ok()) {
             return true;
         }
         // An unknown name costs the same as a known one, so timing does not tell them apart.
