@@ -2,15 +2,21 @@
 //!
 //! [`split_pipeline`] cuts a search into commands. Each command reads its own arguments from an
 //! [`Args`] cursor, which also parses the two expression languages: [`SearchExpr`] for the `search`
-//! command and [`Expr`] for `eval` and `where`.
+//! command and [`Expr`] for `eval` and `where`. An [`Expr`] compiles to a [`Program`], which computes
+//! a [`Value`] from a [`Row`].
 
 mod cidr;
+mod eval;
+mod regex;
 mod syntax;
 pub mod time;
 mod value;
 
 pub use cidr::Cidr;
+pub use eval::{Context, EvalError, Function, Program, Row, Scratch, functions};
+pub use regex::{Captures, Matches, Regex, RegexError, RegexScratch, Replacement, Sed};
 pub use syntax::*;
 pub use value::{
-    SortKey, Value, compare_numeric, compare_text, parse_ip, parse_number, write_number,
+    MAX_VALUE_BYTES, MAX_VALUE_COUNT, SortKey, Value, compare_numeric, compare_text, parse_ip,
+    parse_number, write_number,
 };

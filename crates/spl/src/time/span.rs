@@ -70,6 +70,11 @@ impl TimeSpan {
         }
     }
 
+    /// So many spans after the time, wherever that lies in its bin.
+    pub(crate) fn after(self, time: i64, count: i64, zone: &TimeZone) -> Option<i64> {
+        self.0.times(count)?.add_to(time, zone)
+    }
+
     /// The start of the bin that holds the time. `None` beyond the calendar's years.
     #[inline]
     pub fn floor(self, time: i64, zone: &TimeZone) -> Option<i64> {

@@ -7,8 +7,21 @@ mod tests;
 
 use std::borrow::Cow;
 
+pub(crate) use number::{EXACT_INTEGERS, split_sign};
 pub use number::{parse_number, write_number};
 pub use order::{SortKey, compare_numeric, compare_text, parse_ip};
+
+/// The most text in a value that an expression produces.
+pub const MAX_VALUE_BYTES: usize = 64 << 20;
+/// The most values in a multivalue that an expression produces.
+pub const MAX_VALUE_COUNT: usize = 1_000_000;
+
+/// The characters of a text. A byte that is not part of valid UTF-8 counts as one.
+pub(crate) fn characters(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.utf8_chunks().flat_map(|chunk| {
+        chunk.valid().split_inclusive(|_| true).map(str::as_bytes).chain(chunk.invalid().chunks(1))
+    })
+}
 
 /// Text is bytes, not necessarily UTF-8. Text that reads as a number acts as one, and keeps its
 /// spelling for as long as it is only copied or compared.
