@@ -12,6 +12,7 @@ mod context;
 mod engine;
 mod error;
 mod exec;
+mod expression;
 mod fields;
 mod group;
 pub mod output;
@@ -19,6 +20,8 @@ mod plan;
 pub mod scan;
 mod sink;
 mod source;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 pub use batch::{Batch, BatchBuilder, Column, ColumnBuilder, NULL_CODE, Name};

@@ -61,10 +61,7 @@ impl<'a> Rows<'a> {
         let (groups, mut times) = (Cow::Borrowed(&*members.groups), Cow::Borrowed(times));
         let (mut column, mut memory) = (Cow::Borrowed(column), None);
         if let Some(rows) = &members.rows {
-            if let Column::Values(values) = &*column {
-                let sizes = rows.iter().map(|&row| Column::size_of_value(&values[row as usize]));
-                memory = Some(context.reserve(sizes.sum())?);
-            }
+            memory = Some(context.reserve(column.size_of_take(rows))?);
             if !column.is_empty() {
                 column = Cow::Owned(column.take(rows));
             }

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use skidway_spl::time::TimeSpan;
-use skidway_spl::{Args, Span, Spanned, SyntaxError, Value};
+use skidway_spl::{Args, Program, Span, Spanned, SyntaxError, Value};
 
 use super::Function;
 use super::sparkline::SparklineSpec;
 use crate::commands::Environment;
+use crate::expression::Expression;
 use crate::fields::TIME;
 use crate::timeline::{SpanChoice, Timeline};
 use crate::{Batch, Column, Context, Fields, Name, Pattern, SearchError};
@@ -23,6 +24,7 @@ pub struct Measure {
 enum Input {
     Rows,
     Fields(Pattern),
+    Expression(Expression),
 }
 
 /// A function, its input, and the name of its column.
@@ -76,6 +78,7 @@ impl Measure {
         match &self.input {
             Input::Rows => {}
             Input::Fields(pattern) => fields.add_pattern(pattern),
+            Input::Expression(expression) => fields.add_all(expression.fields()),
         }
     }
 
@@ -90,6 +93,13 @@ impl Measure {
             Input::Rows => Arc::new(Column::Numbers(Vec::new())),
             Input::Fields(pattern) if pattern.is_wild() => return Ok(self.matches(pattern, batch)),
             Input::Fields(field) => batch.column_or_null(field.as_str()),
+            // A condition counts where it is true.
+            Input::Expression(expression) => {
+                Arc::new(expression.column(batch, command, context, |value| match value {
+                    Value::Bool(truth) => Ok(Value::from(truth.then_some(1.0))),
+                    other => Ok(other),
+                })?)
+            }
         };
         Ok(vec![(self.name.as_str().into(), column)])
     }
@@ -122,7 +132,12 @@ fn parse_call(args: &mut Args<'_>, environment: &Environment) -> Result<Call, Sy
     }
     let mut ahead = *args;
     if ahead.keyword("eval") && ahead.eat('(') {
-        return Err(SyntaxError::new(args.span(), "eval is not supported yet"));
+        *args = ahead;
+        let expression = Expression::compile(Program::new, &args.expr()?, environment)?;
+        args.require(')')?;
+        args.require(')')?;
+        let name = args.source(args.span_from(start)).to_owned();
+        return Ok((function, Input::Expression(expression), name));
     }
     let field = args.field()?.value;
     args.require(')')?;

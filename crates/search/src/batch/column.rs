@@ -139,6 +139,12 @@ impl Column {
         }
     }
 
+    /// The memory that [`Self::take`] needs for copies of values, which only the general form makes.
+    pub(crate) fn size_of_take(&self, rows: &[u32]) -> usize {
+        let Self::Values(values) = self else { return 0 };
+        rows.iter().filter_map(|&row| values.get(row as usize)).map(Self::size_of_value).sum()
+    }
+
     /// A column of `rows` rows from parts, each given with its first row. Gaps are null. Only
     /// texts that are used are copied.
     pub fn concat(rows: usize, parts: &[(usize, &Self)]) -> Self {

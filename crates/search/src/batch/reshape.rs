@@ -6,6 +6,7 @@ use skidway_event::Texts;
 use skidway_spl::Value;
 
 use super::{Batch, Column, ColumnBuilder, NULL_CODE};
+use crate::{Context, SearchError};
 
 impl Column {
     /// For the general form only: a row for each value and each null, with the row it came from.
@@ -57,13 +58,17 @@ impl Column {
     }
 
     /// The columns that `make` gives for this one, with its work done once for each value if that pays.
-    pub(crate) fn derive<E>(
+    pub(crate) fn derive(
         &self,
-        make: impl FnOnce(&Self) -> Result<Batch, E>,
-    ) -> Result<Batch, E> {
-        match self.distinct() {
-            Some((values, rows)) => Ok(make(&values)?.take(&rows)),
-            None => make(self),
-        }
+        context: &Context,
+        make: impl FnOnce(&Self) -> Result<Batch, SearchError>,
+    ) -> Result<Batch, SearchError> {
+        let Some((values, rows)) = self.distinct() else { return make(self) };
+        let made = make(&values)?;
+        let sizes = made
+            .columns()
+            .map(|(_, column)| column.size_of_take(&rows) + rows.len() * size_of::<f64>());
+        let _memory = context.reserve(sizes.sum())?;
+        Ok(made.take(&rows))
     }
 }

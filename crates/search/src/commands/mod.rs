@@ -4,11 +4,13 @@ mod arguments;
 mod bin;
 mod command;
 mod dedup;
+mod eval;
 mod fields;
 mod head;
 mod held;
 mod makeresults;
 mod rename;
+mod rex;
 mod search;
 mod sort;
 mod spath;
@@ -18,6 +20,7 @@ mod tail;
 mod timechart;
 mod top;
 mod unbuilt;
+mod where_;
 
 use skidway_spl::{Args, SyntaxError};
 
@@ -51,6 +54,7 @@ pub const COMMANDS: &[CommandSpec] = &[
     command("bin", bin::parse, "Puts times or numbers into bins"),
     command("bucket", bin::parse, "Another name for bin"),
     command("dedup", dedup::parse, "Keeps the first row for each combination of values"),
+    command("eval", eval::parse, "Sets fields from expressions"),
     command("fields", fields::parse, "Keeps or removes fields"),
     command("head", head::parse, "Keeps the first rows"),
     CommandSpec {
@@ -60,6 +64,7 @@ pub const COMMANDS: &[CommandSpec] = &[
     },
     command("rare", top::parse_rare, "Counts the least common values"),
     command("rename", rename::parse, "Renames fields"),
+    command("rex", rex::parse, "Extracts or edits fields with a regular expression"),
     command("search", search::parse, "Keeps the rows that match search terms"),
     command("sort", sort::parse, "Sorts rows"),
     command("spath", spath::parse, "Extracts fields from JSON"),
@@ -68,6 +73,7 @@ pub const COMMANDS: &[CommandSpec] = &[
     command("tail", tail::parse, "Keeps the last rows, in reverse order"),
     command("timechart", timechart::parse, "Aggregates rows by time, a column for each series"),
     command("top", top::parse_top, "Counts the most common values"),
+    command("where", where_::parse, "Keeps the rows for which an expression is true"),
 ];
 
 /// Parses a command that follows another.

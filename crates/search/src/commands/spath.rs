@@ -64,8 +64,9 @@ impl Command for Spath {
     }
 
     fn partial(&self, mut batch: Batch, _: u64, context: &Context) -> Result<Batch, SearchError> {
-        let found =
-            batch.column_or_null(&self.input).derive(|texts| self.extract(texts, context))?;
+        let found = batch
+            .column_or_null(&self.input)
+            .derive(context, |texts| self.extract(texts, context))?;
         batch.overlay_all(found);
         Ok(batch)
     }

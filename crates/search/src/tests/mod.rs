@@ -1,0 +1,11 @@
+//! Searches run through the whole engine, over rows held in memory.
+
+mod aggregates;
+mod execution;
+mod harness;
+mod planning;
+mod refusals;
+mod rows;
+mod time;
+
+pub use harness::parse_rows;
