@@ -7,6 +7,8 @@
 
 mod cidr;
 mod eval;
+#[cfg(test)]
+mod fuzz;
 mod regex;
 mod syntax;
 pub mod time;

@@ -18,12 +18,19 @@ pub(super) struct Compiler<'c> {
     context: &'c Context,
     slots: HashMap<String, usize>,
     is_deterministic: bool,
+    depth: usize,
     scratch: Scratch,
 }
 
 impl<'c> Compiler<'c> {
     pub(super) fn new(context: &'c Context) -> Self {
-        Self { context, slots: HashMap::new(), is_deterministic: true, scratch: Scratch::default() }
+        Self {
+            context,
+            slots: HashMap::new(),
+            is_deterministic: true,
+            depth: 0,
+            scratch: Scratch::default(),
+        }
     }
 
     pub(super) fn finish(self, root: Node) -> Program {
@@ -39,6 +46,9 @@ impl<'c> Compiler<'c> {
     }
 
     pub(super) fn compile(&mut self, expr: &Expr) -> Compiled {
+        // A first operand is parsed before its operators, so a tree can be deeper than its parse was.
+        SyntaxError::check_depth(self.depth, || expr.span)?;
+        self.depth += 1;
         let node = match &expr.kind {
             ExprKind::Number(text) => number_constant(text, expr.span),
             ExprKind::Text(text) => Ok(Node::leaf(Kind::Constant(text.clone().into()), Type::Text)),
@@ -57,6 +67,7 @@ impl<'c> Compiler<'c> {
             ExprKind::Or(operands) => self.branch(Kind::Or, Type::Bool, operands),
             ExprKind::Xor(operands) => self.branch(Kind::Xor, Type::Bool, operands),
         };
+        self.depth -= 1;
         node.map(|node| self.fold(node))
     }
 

@@ -2,7 +2,7 @@
 
 use super::error::abridge;
 use super::pipeline::{comment_length, quoted_length};
-use super::{MAX_DEPTH, Span, Spanned, SyntaxError};
+use super::{Span, Spanned, SyntaxError};
 
 pub(super) const COMMENT: &str = "```";
 
@@ -208,12 +208,7 @@ impl<'a> Args<'a> {
         &mut self,
         parse: impl FnOnce(&mut Self) -> Result<T, SyntaxError>,
     ) -> Result<T, SyntaxError> {
-        if self.depth == MAX_DEPTH {
-            return Err(SyntaxError::new(
-                self.span(),
-                format!("this is nested more than {MAX_DEPTH} levels deep"),
-            ));
-        }
+        SyntaxError::check_depth(self.depth, || self.span())?;
         self.depth += 1;
         let parsed = parse(self);
         self.depth -= 1;

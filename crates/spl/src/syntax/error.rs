@@ -2,6 +2,8 @@
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
+use super::MAX_DEPTH;
+
 /// A range of bytes in the text of the whole search.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Span {
@@ -50,6 +52,14 @@ impl SyntaxError {
     ) -> Self {
         let suggestion = nearest(name, known).map(|nearest| format!("did you mean '{nearest}'?"));
         Self { span, message: format!("unknown {kind} '{}'", abridge(name)), suggestion }
+    }
+
+    /// Fails if one more level would be too deep.
+    pub(crate) fn check_depth(depth: usize, span: impl FnOnce() -> Span) -> Result<(), Self> {
+        if depth < MAX_DEPTH {
+            return Ok(());
+        }
+        Err(Self::new(span(), format!("this is nested more than {MAX_DEPTH} levels deep")))
     }
 
     #[must_use]

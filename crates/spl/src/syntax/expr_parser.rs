@@ -95,7 +95,7 @@ impl Args<'_> {
                 return Err(SyntaxError::new(self.span(), "comparisons cannot be chained")
                     .suggest("join them with AND"));
             }
-            let kind = self.chain(left, operator)?;
+            let kind = self.nested(|args| args.chain(left, operator))?;
             left = Expr { kind, span: self.span_from(start) };
         }
     }

@@ -8,6 +8,8 @@ mod option;
 mod pipeline;
 mod search;
 mod search_parser;
+#[cfg(test)]
+mod tests;
 
 pub use args::Args;
 pub(crate) use error::abridge;
@@ -21,6 +23,6 @@ pub use search::{Literal, LiteralKind, SearchExpr, TimeBound, TimeTerm};
 pub const MAX_SEARCH_BYTES: usize = 1 << 20;
 /// The most commands in a search.
 pub const MAX_COMMANDS: usize = 1000;
-/// How deep parentheses, calls and `NOT` may nest. Everything that walks a tree recurses, so this
+/// How deep parentheses, calls and operators may nest. Everything that walks a tree recurses, so this
 /// bounds the stack. Long flat lists cost no depth.
 pub const MAX_DEPTH: usize = 100;

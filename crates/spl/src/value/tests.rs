@@ -20,7 +20,7 @@ fn the_fast_number_path_agrees_with_the_standard_library() {
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..50_000 {
         let text: String = (0..random.usize(1..19))
-            .map(|_| random.choice("01234567890123456789.-e".chars()).unwrap())
+            .map(|_| char::from(*random.choice(b"01234567890123456789.-e").unwrap()))
             .collect();
         let expected = text.parse::<f64>().ok().filter(|number| number.is_finite());
         assert_eq!(parse_number(text.as_bytes()), expected, "seed 1: {text}");
