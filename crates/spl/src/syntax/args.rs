@@ -101,9 +101,15 @@ impl<'a> Args<'a> {
 
     /// Takes a keyword such as `as` or `by`, in any case.
     pub fn keyword(&mut self, keyword: &str) -> bool {
+        let Some((word, after)) = self.rest().split_at_checked(keyword.len()) else { return false };
+        let ends = after.starts_with(COMMENT)
+            || after.chars().next().is_none_or(|c| ends_word(c) || c == '\'');
+        if !(ends && word.eq_ignore_ascii_case(keyword)) {
+            return false;
+        }
         let mut ahead = *self;
-        let found = ahead.take_until(|c| ends_word(c) || c == '\'').eq_ignore_ascii_case(keyword)
-            && !ahead.peek('=');
+        ahead.advance(keyword.len());
+        let found = !ahead.peek('=');
         if found {
             *self = ahead;
         }
@@ -258,10 +264,6 @@ impl<'a> Args<'a> {
             }
         }
         rest.len()
-    }
-
-    pub(super) fn take_until(&mut self, ends: impl Fn(char) -> bool) -> &'a str {
-        self.advance(self.length_until(ends))
     }
 
     pub(super) fn take_while(&mut self, belongs: impl Fn(char) -> bool) -> &'a str {
