@@ -1,5 +1,36 @@
-//! Turns streams of bytes into events.
+//! Turns streams of bytes into events, by the rules of `props.conf` and `transforms.conf`.
+//!
+//! Parsing has two halves. [`Source::cut`] cheaply finds where whole events end, on the thread that
+//! reads. The [`Chunk`] that it returns holds all that the costly half needs, so chunks can be parsed
+//! on any thread and in any order, and a checkpoint is always at an event's end.
+//!
+//! ```text
+//! let source = rules.source(&origin, first_bytes);
+//! let mut context = Context::new(file_time);            // or Context::read(checkpoint)
+//! while read_more(&mut held) {
+//!     let Some(chunk) = source.cut(&mut context, &held, Flush::Nothing, now) else { continue };
+//!     let counts = chunk.parse(&held[..chunk.length()], now, &mut batch);
+//!     held.drain(..chunk.length());                     // the checkpoint: this offset, and `context`
+//! }
+//! ```
 
+mod context;
+mod counts;
 mod lines;
+mod origin;
+mod rules;
+mod source;
 
+pub use context::Context;
+pub use counts::Counts;
 pub use lines::LineBreaker;
+pub use origin::Origin;
+pub use rules::Rules;
+pub use source::{Chunk, Flush, Message, Messages, Source};
+
+/// A longer event is split, unless `TRUNCATE` cuts it first. [`Source::cut`] holds back little more
+/// than twice this.
+pub const MAX_EVENT_BYTES: usize = 5 << 20;
+
+/// How much of a stream's start [`Rules::source`] looks at.
+pub const SAMPLE_BYTES: usize = 16 << 10;
