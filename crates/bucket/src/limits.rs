@@ -14,6 +14,9 @@ pub(crate) const MAX_NESTING: usize = 16;
 /// Data up to this size lies in its column's description, and is compressed with its neighbours.
 pub(crate) const INLINE_BYTES: usize = 256;
 
+/// A field's description lies apart from the others' if it is longer than this.
+pub(crate) const APART_BYTES: usize = 1024;
+
 /// Fewer values than this are not worth shredding.
 pub(crate) const MIN_SHREDDED_ROWS: usize = 48;
 

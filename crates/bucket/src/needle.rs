@@ -4,6 +4,7 @@ use skidway_event::token::CUTS;
 use skidway_event::{ByteSet, Case, Term};
 
 use crate::TokenHash;
+use crate::column::digits;
 
 /// Bytes that JSON writers do not escape. A block in which one is written as `\u00XX` is flagged,
 /// and there a field's value need not show in the event's text.
@@ -29,12 +30,33 @@ pub struct Needle {
     pub(crate) local: Term,
     /// `local` with each hex digit as `0`, to try on the outline of a column of numbers or hex.
     pub(crate) outline: Term,
-    /// The number that the term spells, if it is nothing else.
-    pub(crate) integer: Option<u64>,
+    /// If the term is nothing else.
+    pub(crate) digits: Option<Digits>,
     /// The breakers in it: only at one of these can a match cross from a slot to its skeleton.
     pub(crate) cuts: ByteSet,
     /// The stretches between those breakers and its wildcards. None, if that is the term itself.
     pub(crate) pieces: Vec<Needle>,
+}
+
+/// Digits, in the forms in which a column of numbers could hold them.
+#[derive(Clone, Debug)]
+pub(crate) struct Digits {
+    pub length: usize,
+    /// `None` if they have a leading zero.
+    pub canonical: Option<u64>,
+    pub with_leading_one: u64,
+}
+
+impl Digits {
+    fn new(text: &[u8]) -> Option<Self> {
+        let (integer, length) = (digits::parse(text, 0, text.len())?, text.len());
+        let canonical = (length == 1 || text[0] != b'0').then_some(integer);
+        Some(Self {
+            length,
+            canonical,
+            with_leading_one: digits::with_leading_one(integer, length),
+        })
+    }
 }
 
 impl Needle {
@@ -44,15 +66,11 @@ impl Needle {
         let is_one_piece = pieces.len() == 1 && pieces[0] == pattern;
         let cuts: Vec<u8> =
             pattern.iter().copied().filter(|&byte| byte != b'*' && CUTS.contains(byte)).collect();
-        let digits =
-            str::from_utf8(pattern).ok().filter(|_| pattern.iter().all(u8::is_ascii_digit));
         Self {
             tokens: tokens_of(&term),
             local: Term::new(pattern, case),
             outline: Term::new(&outline_of(pattern), Case::Ignore),
-            integer: digits.and_then(|digits| {
-                digits.parse().ok().filter(|number: &u64| number.to_string() == digits)
-            }),
+            digits: Digits::new(pattern),
             cuts: ByteSet::of(&cuts),
             pieces: pieces
                 .iter()
@@ -108,6 +126,8 @@ fn pieces_of(pattern: &[u8]) -> Vec<&[u8]> {
 #[derive(Clone, Debug)]
 pub struct FieldName {
     name: Vec<u8>,
+    /// Whether it matters how a number was written, as in `1.50`, or only what it is worth.
+    pub as_written: bool,
     /// An event with a pair of this name holds one of these. `None` if that is not sure.
     pub(crate) signs_of_pair: Option<Vec<Needle>>,
 }
@@ -123,7 +143,7 @@ impl FieldName {
             true => name.is_ascii().then(|| vec![sign(b"="), sign(b" = ")]),
             false => Some(Vec::new()),
         };
-        Self { name: name.to_vec(), signs_of_pair }
+        Self { name: name.to_vec(), as_written: true, signs_of_pair }
     }
 
     pub fn as_bytes(&self) -> &[u8] {

@@ -116,7 +116,7 @@ fn pick(rng: &mut Rng, choices: &[&'static str]) -> &'static str {
 }
 
 const BARE_KINDS: u8 = 4;
-const KINDS: u8 = 15;
+const KINDS: u8 = 17;
 
 fn value(rng: &mut Rng, kind: u8) -> String {
     match kind {
@@ -148,6 +148,8 @@ fn value(rng: &mut Rng, kind: u8) -> String {
         ),
         12 => format!("{}{}{}", rng.u16(..), pick(rng, &GLUE), pick(rng, &WORDS)),
         13 => pick(rng, &["", " ", "x", ")"]).to_owned(),
+        14 => format!("{:02}.{}s", rng.u32(..60), rng.u64(..) >> rng.u32(8..64)),
+        15 => format!("{:.*}", rng.usize(..4), (rng.f64() - 0.1) * 100.0),
         _ => (0..rng.usize(..6)).flat_map(|_| [pick(rng, &WORDS), pick(rng, &GLUE)]).collect(),
     }
 }

@@ -175,7 +175,9 @@ impl Interner {
     }
 
     pub fn find(&self, text: &[u8]) -> Option<u32> {
-        self.codes.find(self.hasher.hash_one(text), |&code| self.texts.get(code as usize) == text).copied()
+        self.codes
+            .find(self.hasher.hash_one(text), |&code| self.texts.get(code as usize) == text)
+            .copied()
     }
 
     #[inline]

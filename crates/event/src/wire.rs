@@ -70,8 +70,18 @@ impl<'a> Reader<'a> {
         self.rest.split_off_first().copied().ok_or(Malformed("it ends early"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self) -> Result<u64, Malformed> {
+        match self.rest {
+            [byte @ ..0x80, rest @ ..] => {
+                self.rest = rest;
+                Ok(u64::from(*byte))
+            }
+            _ => self.long_varint(),
+        }
+    }
+
+    fn long_varint(&mut self) -> Result<u64, Malformed> {
         let mut value = 0;
         for shift in (0..64).step_by(7) {
             let byte = self.byte()?;
@@ -84,14 +94,14 @@ impl<'a> Reader<'a> {
     }
 
     /// A number that must not exceed `most`.
-    #[inline]
+    #[inline(always)]
     pub fn size(&mut self, most: usize) -> Result<usize, Malformed> {
         let size = usize::try_from(self.varint()?).ok().filter(|&size| size <= most);
         size.ok_or(Malformed("a number is out of range"))
     }
 
     /// A number below `count`.
-    #[inline]
+    #[inline(always)]
     pub fn index(&mut self, count: usize) -> Result<usize, Malformed> {
         let index = self.size(count)?;
         if index < count { Ok(index) } else { Err(Malformed("a number is out of range")) }

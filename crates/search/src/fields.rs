@@ -74,6 +74,8 @@ impl Pattern {
 pub struct Fields {
     indexed: bool,
     names: BTreeSet<String>,
+    /// Those of the names whose text nothing reads.
+    for_arithmetic: BTreeSet<String>,
     patterns: Vec<Pattern>,
 }
 
@@ -122,8 +124,21 @@ impl Fields {
         self.indexed || !self.patterns.is_empty()
     }
 
+    /// Whether `1.50` may as well be `1.5` in this field.
+    pub fn is_only_for_arithmetic(&self, name: &str) -> bool {
+        self.for_arithmetic.contains(name)
+            && !self.patterns.iter().any(|pattern| pattern.matches(name))
+    }
+
     pub fn add(&mut self, name: &str) {
         self.names.insert(name.to_owned());
+        self.for_arithmetic.remove(name);
+    }
+
+    pub(crate) fn add_for_arithmetic(&mut self, name: &str) {
+        if self.names.insert(name.to_owned()) {
+            self.for_arithmetic.insert(name.to_owned());
+        }
     }
 
     pub fn add_pattern(&mut self, pattern: &Pattern) {

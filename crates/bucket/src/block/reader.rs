@@ -91,9 +91,8 @@ impl Block {
 
     /// What the columns say of a field. A row that is in no part, and not unresolved, lacks it.
     pub fn field(&self, source: FieldSource, name: &FieldName, rows: &[u32]) -> Result<Field> {
-        let is_named = |path: &[u8]| source.field_at(path) == name.as_bytes();
         let (mut field, absent) =
-            self.source_column(source)?.field(&is_named, rows, &self.chunks)?;
+            self.source_column(source)?.field(source, name, rows, &self.chunks)?;
         if source == FieldSource::Indexed || absent.is_empty() {
             return Ok(field);
         }

@@ -7,8 +7,9 @@ use skidway_event::{ByteSet, Marks, Span, json, token, words};
 use super::dictionary::Distinct;
 use super::number::Parsed;
 use super::tag;
-use crate::chunk::ChunkWriter;
+use crate::chunk::{ChunkWriter, Content};
 use crate::filter::FilterBuilder;
+use crate::limits::APART_BYTES;
 
 /// How finely a column may still be cut. The columns of a shredded column are one level on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,14 +132,23 @@ impl<'a> Encoder<'a> {
         out: &mut Vec<u8>,
     ) {
         if let Some(numbers) = numbers {
-            numbers.put(self, out);
-            if numbers.has_long_tokens() {
+            let has_tokens = numbers.put(self, out);
+            if has_tokens {
                 self.add_tokens(spans);
             }
         } else if self.try_hex(spans, out) {
             self.add_tokens(spans);
         } else {
             self.put_shredded_or_text(spans, &[], level, out);
+        }
+    }
+
+    /// Moves a long description to a chunk, so that searches of other fields need not read it.
+    pub(super) fn set_apart_if_long(&mut self, description: &mut Vec<u8>) {
+        if description.len() > APART_BYTES {
+            let chunk = self.chunks.add(description, Content::Text);
+            *description = vec![tag::APART];
+            chunk.write(description);
         }
     }
 

@@ -8,6 +8,7 @@ use super::shredded::Role;
 use super::{Column, Form, Values, every_row};
 use crate::chunk::Chunks;
 use crate::error::Result;
+use crate::{FieldName, FieldSource};
 
 /// What columns say of a field, for some rows. A position is a place in that list of rows.
 #[derive(Debug, Default)]
@@ -28,20 +29,21 @@ pub struct FieldPart {
 #[derive(Debug)]
 pub enum FieldValues {
     Texts(Values),
-    /// Whole numbers that print back as they were written.
-    Integers(Vec<f64>),
+    /// They print back as they were written, if the name asked for that.
+    Numbers(Vec<f64>),
 }
 
 impl Column {
     /// The field, and the positions where no column is named for it.
     pub fn field(
         &self,
-        is_named: &dyn Fn(&[u8]) -> bool,
+        source: FieldSource,
+        name: &FieldName,
         rows: &[u32],
         chunks: &Chunks,
     ) -> Result<(Field, Vec<u32>)> {
-        match self.form()? {
-            Form::Shredded(shredded) => shredded.field(is_named, rows, chunks),
+        match self.form(chunks)? {
+            Form::Shredded(shredded) => shredded.field(source, name, rows, chunks),
             Form::Constant(text) if text.bytes().is_empty() => Ok(Default::default()),
             _ => Ok((Field { parts: Vec::new(), unresolved: every_row(rows.len()) }, Vec::new())),
         }
@@ -51,15 +53,14 @@ impl Column {
     pub(super) fn field_values(
         &self,
         role: Role,
+        name: &FieldName,
         rows: &[u32],
         chunks: &Chunks,
     ) -> Result<FieldValues> {
-        if let Form::Number(number) = self.form()?
-            && let Some(integers) = number.as_integers(chunks)?
+        if let Form::Number(number) = self.form(chunks)?
+            && let Some(numbers) = number.as_numbers(rows, name.as_written, chunks)?
         {
-            return Ok(FieldValues::Integers(
-                rows.iter().map(|&row| integers[row as usize] as i64 as f64).collect(),
-            ));
+            return Ok(FieldValues::Numbers(numbers));
         }
         let mut values = self.values(rows, chunks)?;
         let written = &values.texts;

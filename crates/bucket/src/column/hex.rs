@@ -7,7 +7,8 @@ use bytes::Bytes;
 use skidway_event::wire::{Reader, put_sized};
 use skidway_event::{Span, Texts, append_range};
 
-use super::{Column, Encoder, cached, tag};
+use super::{Column, Encoder, Hits, cached, every_row, tag};
+use crate::Needle;
 use crate::chunk::{Chunks, Content, Data};
 use crate::error::{Result, ensure};
 use crate::needle::outline_of;
@@ -113,8 +114,11 @@ impl Hex {
         })
     }
 
-    pub fn outlines(&self) -> Texts {
-        Texts::from_iter([outline_of(&self.template)])
+    pub fn find(&self, needle: &Needle, chunks: &Chunks, scratch: &mut Vec<u8>) -> Result<Hits> {
+        if !needle.outline.matches(&outline_of(&self.template), scratch) {
+            return Ok(None);
+        }
+        Ok(needle.local.find_in(&self.render(&every_row(self.rows), chunks)?, scratch))
     }
 
     pub fn render(&self, rows: &[u32], chunks: &Chunks) -> Result<Texts> {

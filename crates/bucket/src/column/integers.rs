@@ -38,18 +38,47 @@ pub(crate) fn put_integers<T: Copy + Ord + Into<u64>>(
     } else {
         (OFFSETS, least, wide().map(|value| value - least).collect())
     };
-    let planes =
-        (64 - residues.iter().fold(0, |all, residue| all | residue).leading_zeros()).div_ceil(8);
+    let bits = 64 - residues.iter().fold(0, |all, residue| all | residue).leading_zeros() as usize;
     out.push(transform);
     put_varint(out, base);
-    put_size(out, planes as usize);
-    let mut plane = vec![0; residues.len()];
-    for shift in (0..planes).map(|plane| plane * 8) {
-        plane
-            .iter_mut()
-            .zip(&residues)
-            .for_each(|(byte, residue)| *byte = (residue >> shift) as u8);
-        chunks.put(&plane, Content::Plane, out);
+    put_size(out, bits);
+    for shift in (0..bits).step_by(8) {
+        let plane: Vec<u8> = residues.iter().map(|residue| (residue >> shift) as u8).collect();
+        chunks.put(&pack(plane, bits - shift), Content::Plane, out);
+    }
+}
+
+/// Folds a plane of small values in half while they fit half a byte. Entropy coding spends at least
+/// a bit, and some time, on each byte.
+fn pack(mut plane: Vec<u8>, bits: usize) -> Vec<u8> {
+    for width in widths(bits) {
+        let half = plane.len().div_ceil(2);
+        let (low, high) = plane.split_at_mut(half);
+        low.iter_mut().zip(high).for_each(|(low, high)| *low |= *high << width);
+        plane.truncate(half);
+    }
+    plane
+}
+
+fn unpack(mut plane: Vec<u8>, bits: usize, rows: usize) -> Result<Vec<u8>> {
+    ensure(plane.len() == rows.div_ceil(1 << widths(bits).len()), "a column has the wrong length")?;
+    for (folds, width) in widths(bits).iter().enumerate().rev() {
+        let half = plane.len();
+        plane.resize(rows.div_ceil(1 << folds), 0);
+        let (low, high) = plane.split_at_mut(half);
+        high.iter_mut().zip(&*low).for_each(|(high, low)| *high = low >> width);
+        low.iter_mut().for_each(|low| *low &= (1 << width) - 1);
+    }
+    Ok(plane)
+}
+
+/// The width of the values at each fold.
+fn widths(bits: usize) -> &'static [u8] {
+    match bits {
+        0 | 1 => &[1, 2, 4],
+        2 => &[2, 4],
+        3 | 4 => &[4],
+        _ => &[],
     }
 }
 
@@ -57,15 +86,24 @@ pub(crate) struct Integers {
     rows: usize,
     transform: u8,
     base: u64,
+    bits: usize,
     planes: Vec<Data>,
 }
 
 impl Integers {
     pub fn read(reader: &mut Reader<'_>, description: &Bytes, rows: usize) -> Result<Self> {
         let (transform, base) = (reader.byte()?, reader.varint()?);
-        let planes =
-            (0..reader.size(8)?).map(|_| Data::read(reader, description)).collect::<Result<_>>()?;
-        Ok(Self { rows, transform, base, planes })
+        let bits = reader.size(64)?;
+        let planes = (0..bits.div_ceil(8))
+            .map(|_| Data::read(reader, description))
+            .collect::<Result<_>>()?;
+        Ok(Self { rows, transform, base, bits, planes })
+    }
+
+    /// False only if no row has this value.
+    pub fn may_hold(&self, value: u64) -> bool {
+        let fits = |offset: u64| 64 - offset.leading_zeros() as usize <= self.bits;
+        self.transform != OFFSETS || value.checked_sub(self.base).is_some_and(fits)
     }
 
     pub fn decode(&self, chunks: &Chunks) -> Result<Vec<u64>> {
@@ -73,12 +111,10 @@ impl Integers {
     }
 
     pub fn decode_as<T>(&self, chunks: &Chunks, convert: impl Fn(u64) -> T) -> Result<Vec<T>> {
-        let planes =
-            self.planes.iter().map(|plane| plane.load(chunks)).collect::<Result<Vec<_>>>()?;
-        ensure(
-            planes.iter().all(|plane| plane.len() == self.rows),
-            "a column has the wrong length",
-        )?;
+        let load = |(place, plane): (usize, &Data)| {
+            unpack(plane.load(chunks)?, self.bits - 8 * place, self.rows)
+        };
+        let planes = self.planes.iter().enumerate().map(load).collect::<Result<Vec<_>>>()?;
         Ok(match planes.as_slice() {
             [] => (0..self.rows).map(|_| convert(self.base)).collect(),
             [low] => self.restore(low.iter().map(|&low| low.into()), convert),

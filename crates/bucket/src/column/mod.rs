@@ -5,6 +5,7 @@
 //! value can be matched there, and the tokens of the leaves are the tokens of the events.
 
 mod dictionary;
+pub(crate) mod digits;
 mod encoder;
 mod field;
 mod hex;
@@ -29,7 +30,7 @@ use self::number::Number;
 use self::shredded::Shredded;
 use self::text::Text;
 use crate::Needle;
-use crate::chunk::Chunks;
+use crate::chunk::{ChunkRef, Chunks};
 use crate::error::{BucketError, Result, ensure};
 use crate::limits::MAX_NESTING;
 
@@ -67,6 +68,8 @@ mod tag {
     pub const HEX: u8 = 3;
     pub const DICTIONARY: u8 = 4;
     pub const SHREDDED: u8 = 5;
+    /// The description lies in a chunk of its own.
+    pub const APART: u8 = 6;
 }
 
 /// A column that is parsed, read and decoded only as far as it is asked about.
@@ -96,21 +99,27 @@ impl Column {
         Self { depth: self.depth + 1, ..Self::root(self.description.slice_ref(description), rows) }
     }
 
-    fn form(&self) -> Result<&Form> {
-        let parse = || {
-            ensure(self.depth <= MAX_NESTING, "columns nest too deeply")?;
-            let reader = &mut Reader::new(&self.description);
-            Ok(Box::new(match reader.byte()? {
-                tag::CONSTANT => Form::Constant(Arc::new(Texts::from_iter([reader.rest()]))),
-                tag::TEXT => Form::Text(Text::read(reader, self)?),
-                tag::NUMBER => Form::Number(Number::read(reader, self)?),
-                tag::HEX => Form::Hex(Hex::read(reader, self)?),
-                tag::DICTIONARY => Form::Dictionary(Dictionary::read(reader, self)?),
-                tag::SHREDDED => Form::Shredded(Shredded::read(reader, self)?),
-                _ => return Err(BucketError::Damaged("a column has an unknown form")),
-            }))
-        };
-        cached(&self.form, parse).map(Box::as_ref)
+    fn form(&self, chunks: &Chunks) -> Result<&Form> {
+        cached(&self.form, || self.parse(chunks).map(Box::new)).map(Box::as_ref)
+    }
+
+    fn parse(&self, chunks: &Chunks) -> Result<Form> {
+        ensure(self.depth <= MAX_NESTING, "columns nest too deeply")?;
+        let reader = &mut Reader::new(&self.description);
+        Ok(match reader.byte()? {
+            tag::CONSTANT => Form::Constant(Arc::new(Texts::from_iter([reader.rest()]))),
+            tag::TEXT => Form::Text(Text::read(reader, self)?),
+            tag::NUMBER => Form::Number(Number::read(reader, self)?),
+            tag::HEX => Form::Hex(Hex::read(reader, self)?),
+            tag::DICTIONARY => Form::Dictionary(Dictionary::read(reader, self)?),
+            tag::SHREDDED => Form::Shredded(Shredded::read(reader, self)?),
+            tag::APART => {
+                let description = chunks.load(ChunkRef::read(reader)?)?.into();
+                Self { depth: self.depth + 1, ..Self::root(description, self.rows) }
+                    .parse(chunks)?
+            }
+            _ => return Err(BucketError::Damaged("a column has an unknown form")),
+        })
     }
 
     /// The values of `rows`, which must ascend.
@@ -118,7 +127,7 @@ impl Column {
         if rows.is_empty() {
             return Ok(Values::default());
         }
-        match self.form()? {
+        match self.form(chunks)? {
             Form::Constant(text) => Ok(Values { texts: text.clone(), codes: vec![0; rows.len()] }),
             Form::Text(text) => {
                 Ok(Values { texts: text.all(chunks)?.clone(), codes: rows.to_vec() })
@@ -132,40 +141,21 @@ impl Column {
 
     /// Which values hold the needle, taking any breaker as a boundary.
     pub fn find(&self, needle: &Needle, chunks: &Chunks, scratch: &mut Vec<u8>) -> Result<Hits> {
-        let outline_fits = |outlines: &Texts, scratch: &mut Vec<u8>| {
-            needle.outline.find_in(outlines, scratch).is_some()
-        };
-        let rendered = match self.form()? {
+        match self.form(chunks)? {
             Form::Constant(text) => {
-                return Ok(needle
-                    .local
-                    .matches(text.get(0), scratch)
-                    .then(|| vec![true; self.rows]));
+                Ok(needle.local.matches(text.get(0), scratch).then(|| vec![true; self.rows]))
             }
-            Form::Text(text) => return Ok(needle.local.find_in(text.all(chunks)?, scratch)),
-            Form::Dictionary(dictionary) => return dictionary.find(needle, chunks, scratch),
-            Form::Shredded(shredded) => return shredded.find(needle, chunks, scratch),
-            Form::Number(number) if outline_fits(&number.outlines(), scratch) => {
-                if let Some(wanted) = needle.integer
-                    && let Some(integers) = number.as_integers(chunks)?
-                {
-                    return Ok(any_hits(
-                        integers.iter().map(|&integer| integer == wanted).collect(),
-                    ));
-                }
-                number.render(&every_row(self.rows), chunks)?
-            }
-            Form::Hex(hex) if outline_fits(&hex.outlines(), scratch) => {
-                hex.render(&every_row(self.rows), chunks)?
-            }
-            Form::Number(_) | Form::Hex(_) => return Ok(None),
-        };
-        Ok(needle.local.find_in(&rendered, scratch))
+            Form::Text(text) => Ok(needle.local.find_in(text.all(chunks)?, scratch)),
+            Form::Number(number) => number.find(needle, chunks, scratch),
+            Form::Hex(hex) => hex.find(needle, chunks, scratch),
+            Form::Dictionary(dictionary) => dictionary.find(needle, chunks, scratch),
+            Form::Shredded(shredded) => shredded.find(needle, chunks, scratch),
+        }
     }
 }
 
 fn any_hits(hits: Vec<bool>) -> Hits {
-    hits.contains(&true).then_some(hits)
+    hits.iter().fold(false, |any, hit| any | hit).then_some(hits)
 }
 
 pub(crate) fn cached<T>(cell: &OnceCell<T>, load: impl FnOnce() -> Result<T>) -> Result<&T> {

@@ -1,18 +1,21 @@
-//! Decimal digits between a fixed prefix and suffix: `503`, `user4711`, `007ms`.
+//! Decimal numbers between a fixed prefix and suffix: `503`, `-0.25`, `user4711`, `007ms`.
 
 use std::cell::OnceCell;
+use std::ops::RangeInclusive;
 
 use bytes::Bytes;
-use skidway_event::wire::{Reader, put_size, put_sized};
+use skidway_event::wire::{Reader, put_sized};
 use skidway_event::{Span, Texts};
 
-use super::{Column, Encoder, Integers, cached, put_integers, tag};
+use super::digits::{self, MAX_DIGITS, with_leading_one};
+use super::{Column, Encoder, Hits, Integers, any_hits, cached, every_row, put_integers, tag};
+use crate::Needle;
 use crate::chunk::Chunks;
 use crate::error::Result;
 use crate::needle::outline_of;
 
-/// With a 1 put in front, this many digits still fit 64 bits.
-const MAX_DIGITS: usize = 18;
+/// A fraction is stored with a 1 in front, so this is one of no digits, and no point.
+const NO_FRACTION: u64 = 1;
 
 /// A column whose values have all been read as numbers.
 pub(super) struct Parsed<'a> {
@@ -20,66 +23,113 @@ pub(super) struct Parsed<'a> {
     suffix: &'a [u8],
     /// Whether some have leading zeros, which are kept by putting a 1 in front of all.
     is_padded: bool,
-    shortest: usize,
-    longest: usize,
-    integers: Vec<u64>,
+    wholes: Vec<u64>,
+    whole_lengths: Vec<u8>,
+    /// These two are empty until a value needs them.
+    fractions: Vec<u64>,
+    signs: Vec<u8>,
 }
 
 impl<'a> Parsed<'a> {
     pub fn new(text: &'a [u8], spans: &[Span]) -> Option<Self> {
-        let first = spans.first()?.of(text);
-        let (prefix, rest) = first.split_at(first.iter().position(u8::is_ascii_digit)?);
-        let suffix = &rest[rest.iter().take_while(|byte| byte.is_ascii_digit()).count()..];
-        // Digits after `%` can make a breaker, which an outline would not show.
-        if first.contains(&b'%') {
-            return None;
-        }
-        let has_affix = first.len() > rest.len() - suffix.len();
-        let mut parsed = Self {
-            prefix,
-            suffix,
-            is_padded: false,
-            shortest: MAX_DIGITS,
-            longest: 0,
-            integers: Vec::new(),
-        };
-        parsed.integers.reserve(spans.len());
+        let (prefix, suffix) = affixes_of(spans.first()?.of(text))?;
+        let (wholes, whole_lengths) =
+            (Vec::with_capacity(spans.len()), Vec::with_capacity(spans.len()));
+        let (fractions, signs) = Default::default();
+        let mut parsed =
+            Self { prefix, suffix, is_padded: false, wholes, whole_lengths, fractions, signs };
+        let has_affix = !prefix.is_empty() || !suffix.is_empty();
         for span in spans {
-            let value = span.of(text);
-            let digits = if has_affix { strip(value, prefix, suffix)? } else { value };
-            parsed.integers.push(parse(text, span.start as usize + prefix.len(), digits.len())?);
-            parsed.is_padded |= (digits[0] == b'0') & (digits.len() > 1);
-            parsed.shortest = parsed.shortest.min(digits.len());
-            parsed.longest = parsed.longest.max(digits.len());
+            let mut start = span.start as usize + prefix.len();
+            let mut length =
+                if has_affix { strip(span.of(text), prefix, suffix)?.len() } else { span.len() };
+            let whole = match digits::parse(text, start, length) {
+                Some(whole) => whole,
+                None => {
+                    (start, length) =
+                        parsed.take_sign_and_fraction(text, start, length, spans.len())?;
+                    digits::parse(text, start, length)?
+                }
+            };
+            parsed.is_padded |= (text[start] == b'0') & (length > 1);
+            parsed.wholes.push(whole);
+            parsed.whole_lengths.push(length as u8);
         }
         if parsed.is_padded {
-            let powers: [u64; MAX_DIGITS + 1] =
-                std::array::from_fn(|digits| 10u64.pow(digits as u32));
-            for (integer, span) in parsed.integers.iter_mut().zip(spans) {
-                *integer += powers[span.len() - prefix.len() - suffix.len()];
+            for (whole, &length) in parsed.wholes.iter_mut().zip(&parsed.whole_lengths) {
+                *whole = with_leading_one(*whole, length.into());
             }
         }
         Some(parsed)
     }
 
+    /// Returns the start and length of the whole part.
+    #[inline]
+    fn take_sign_and_fraction(
+        &mut self,
+        text: &[u8],
+        mut start: usize,
+        length: usize,
+        rows: usize,
+    ) -> Option<(usize, usize)> {
+        let (row, end) = (self.wholes.len(), start + length);
+        if text[start..end].first()? == &b'-' {
+            self.signs.resize(rows, 0);
+            self.signs[row] = 1;
+            start += 1;
+        }
+        let Some(length) = text[start..end].iter().position(|&byte| byte == b'.') else {
+            return Some((start, end - start));
+        };
+        let (first, count) = (start + length + 1, end - start - length - 1);
+        let fraction = with_leading_one(digits::parse(text, first, count)?, count);
+        self.fractions.resize(rows, NO_FRACTION);
+        self.fractions[row] = fraction;
+        Some((start, length))
+    }
+
     pub fn fits_one_plane(&self) -> bool {
-        let (least, most) = (self.integers.iter().min(), self.integers.iter().max());
-        least.zip(most).is_none_or(|(least, most)| most - least < 256)
+        let (least, most) = extent(&self.wholes).unwrap_or_default();
+        most - least < 256 && self.fractions.is_empty()
     }
 
-    /// Whether any value has a token that filters take.
-    pub fn has_long_tokens(&self) -> bool {
-        self.longest > 4 || !self.prefix.is_empty() || !self.suffix.is_empty()
-    }
-
-    pub fn put(&self, encoder: &mut Encoder<'_>, out: &mut Vec<u8>) {
-        out.extend([tag::NUMBER, u8::from(self.is_padded)]);
+    /// Returns whether any value has a token that filters take.
+    pub fn put(&self, encoder: &mut Encoder<'_>, out: &mut Vec<u8>) -> bool {
+        let (shortest, longest) = extent(&self.whole_lengths).unwrap_or_default();
+        let (least, most) = extent(&self.fractions).unwrap_or((NO_FRACTION, NO_FRACTION));
+        out.extend([tag::NUMBER, u8::from(self.is_padded), u8::from(!self.signs.is_empty())]);
+        out.extend([shortest, longest, least.ilog10() as u8, most.ilog10() as u8]);
         put_sized(out, self.prefix);
         put_sized(out, self.suffix);
-        put_size(out, self.shortest);
-        put_size(out, self.longest);
-        put_integers(&self.integers, encoder.chunks, out);
+        put_integers(&self.wholes, encoder.chunks, out);
+        if !self.fractions.is_empty() {
+            put_integers(&self.fractions, encoder.chunks, out);
+        }
+        if !self.signs.is_empty() {
+            put_integers(&self.signs, encoder.chunks, out);
+        }
+        longest > 4 || most.ilog10() > 4 || !self.prefix.is_empty() || !self.suffix.is_empty()
     }
+}
+
+fn extent<T: Copy + Ord>(values: &[T]) -> Option<(T, T)> {
+    values.iter().copied().min().zip(values.iter().copied().max())
+}
+
+/// What stands before and after the first number in a value.
+fn affixes_of(value: &[u8]) -> Option<(&[u8], &[u8])> {
+    fn after_digits(text: &[u8]) -> &[u8] {
+        &text[text.iter().take_while(|byte| byte.is_ascii_digit()).count()..]
+    }
+    let (prefix, rest) = value.split_at(value.iter().position(u8::is_ascii_digit)?);
+    let suffix = match after_digits(rest) {
+        [b'.', fraction @ ..] if fraction.first().is_some_and(u8::is_ascii_digit) => {
+            after_digits(fraction)
+        }
+        suffix => suffix,
+    };
+    // Digits after `%` can make a breaker, which an outline would not show.
+    (!value.contains(&b'%')).then_some((if prefix == b"-" { b"" } else { prefix }, suffix))
 }
 
 /// Affixes are a few bytes, which a loop compares sooner than a call.
@@ -91,114 +141,176 @@ fn strip<'a>(value: &'a [u8], prefix: &[u8], suffix: &[u8]) -> Option<&'a [u8]> 
     (same(prefix, value) && same(suffix, &value[value.len() - suffix.len()..])).then_some(digits)
 }
 
-/// Reads `length` digits at `start`; up to eight of them at once, with no branch on their number.
-#[inline]
-fn parse(text: &[u8], start: usize, length: usize) -> Option<u64> {
-    const EACH: u64 = 0x0101_0101_0101_0101;
-    if let (1..=8, Some(word)) = (length, text[start..].first_chunk::<8>()) {
-        let digits = (u64::from_le_bytes(*word) ^ (EACH * 0x30)) << (64 - 8 * length);
-        let over_nine = (digits | digits.wrapping_add(EACH * 0x76)) & (EACH * 0x80);
-        let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-        return (over_nine == 0).then_some(fours.wrapping_mul(10_000 << 32 | 1) >> 32);
-    }
-    let digits =
-        Some(&text[start..start + length]).filter(|_| (1..=MAX_DIGITS).contains(&length))?;
-    digits.iter().try_fold(0, |sum, digit| {
-        digit.is_ascii_digit().then(|| sum * 10 + u64::from(digit - b'0'))
-    })
-}
-
 pub(super) struct Number {
+    rows: usize,
     prefix: Bytes,
     suffix: Bytes,
     is_padded: bool,
-    shortest: usize,
-    longest: usize,
-    integers: Integers,
-    decoded: OnceCell<Vec<u64>>,
+    whole_lengths: RangeInclusive<usize>,
+    fraction_lengths: RangeInclusive<usize>,
+    wholes: Lazy,
+    fractions: Option<Lazy>,
+    signs: Option<Lazy>,
+}
+
+struct Lazy(Integers, OnceCell<Vec<u64>>);
+
+impl Lazy {
+    fn all(&self, chunks: &Chunks) -> Result<&[u64]> {
+        cached(&self.1, || self.0.decode(chunks)).map(Vec::as_slice)
+    }
+
+    /// Empty for a part that no value has.
+    fn all_or_none<'a>(part: &'a Option<Self>, chunks: &Chunks) -> Result<&'a [u64]> {
+        part.as_ref().map_or(Ok(&[]), |part| part.all(chunks))
+    }
 }
 
 impl Number {
     pub fn read(reader: &mut Reader<'_>, column: &Column) -> Result<Self> {
+        let (is_padded, has_signs) = (reader.byte()? != 0, reader.byte()? != 0);
+        let whole_lengths = reader.size(MAX_DIGITS)?..=reader.size(MAX_DIGITS)?;
+        let fraction_lengths = reader.size(MAX_DIGITS)?..=reader.size(MAX_DIGITS)?;
+        let (prefix, suffix) = (
+            column.description.slice_ref(reader.sized()?),
+            column.description.slice_ref(reader.sized()?),
+        );
+        let mut part = || {
+            Integers::read(reader, &column.description, column.rows)
+                .map(|integers| Lazy(integers, OnceCell::new()))
+        };
+        let wholes = part()?;
+        let fractions = (*fraction_lengths.end() > 0).then(&mut part).transpose()?;
+        let signs = has_signs.then(part).transpose()?;
         Ok(Self {
-            is_padded: reader.byte()? != 0,
-            prefix: column.description.slice_ref(reader.sized()?),
-            suffix: column.description.slice_ref(reader.sized()?),
-            shortest: reader.size(MAX_DIGITS)?,
-            longest: reader.size(MAX_DIGITS)?,
-            integers: Integers::read(reader, &column.description, column.rows)?,
-            decoded: OnceCell::new(),
+            rows: column.rows,
+            prefix,
+            suffix,
+            is_padded,
+            whole_lengths,
+            fraction_lengths,
+            wholes,
+            fractions,
+            signs,
         })
     }
 
-    fn all(&self, chunks: &Chunks) -> Result<&[u64]> {
-        cached(&self.decoded, || self.integers.decode(chunks)).map(Vec::as_slice)
+    fn has_affix(&self) -> bool {
+        !self.prefix.is_empty() || !self.suffix.is_empty()
     }
 
-    /// The values, if each is just a number, written the usual way and exact as a double.
-    pub fn as_integers(&self, chunks: &Chunks) -> Result<Option<&[u64]>> {
-        let is_bare = !self.is_padded && self.prefix.is_empty() && self.suffix.is_empty();
-        (is_bare && self.longest <= f64::DIGITS as usize).then(|| self.all(chunks)).transpose()
+    /// The values of `rows`, if they are just numbers and exact as doubles. With `as_written`, only
+    /// if they would also be written the same way again.
+    pub fn as_numbers(
+        &self,
+        rows: &[u32],
+        as_written: bool,
+        chunks: &Chunks,
+    ) -> Result<Option<Vec<f64>>> {
+        let is_exact =
+            self.whole_lengths.end() + self.fraction_lengths.end() <= f64::DIGITS as usize;
+        let is_whole = self.fractions.is_none() && self.signs.is_none();
+        if self.has_affix() || self.is_padded || !is_exact || (as_written && !is_whole) {
+            return Ok(None);
+        }
+        let wholes = self.wholes.all(chunks)?;
+        if is_whole {
+            return Ok(Some(rows.iter().map(|&row| wholes[row as usize] as i64 as f64).collect()));
+        }
+        let (fractions, signs) =
+            (Lazy::all_or_none(&self.fractions, chunks)?, Lazy::all_or_none(&self.signs, chunks)?);
+        let number = |&row: &u32| {
+            let fraction = *fractions.get(row as usize).unwrap_or(&NO_FRACTION);
+            let scale = with_leading_one(
+                0,
+                fraction.checked_ilog10().map_or(0, |digits| MAX_DIGITS.min(digits as usize)),
+            );
+            let mantissa =
+                wholes[row as usize].wrapping_mul(scale).wrapping_add(fraction).wrapping_sub(scale);
+            let size = mantissa as i64 as f64 / scale as i64 as f64;
+            if signs.get(row as usize) == Some(&1) { -size } else { size }
+        };
+        Ok(Some(rows.iter().map(number).collect()))
     }
 
-    /// The outline of a value of each length.
-    pub fn outlines(&self) -> Texts {
-        let example = |digits| [&self.prefix, &[b'0'; MAX_DIGITS][..digits], &self.suffix].concat();
-        (self.shortest..=self.longest).map(|digits| outline_of(&example(digits))).collect()
+    pub fn find(&self, needle: &Needle, chunks: &Chunks, scratch: &mut Vec<u8>) -> Result<Hits> {
+        if let Some(digits) = needle.digits.as_ref().filter(|_| !self.has_affix()) {
+            let whole =
+                if self.is_padded { Some(digits.with_leading_one) } else { digits.canonical };
+            let in_wholes = whole
+                .filter(|_| self.whole_lengths.contains(&digits.length))
+                .map(|wanted| (&self.wholes, wanted));
+            let in_fractions =
+                self.fractions.as_ref().filter(|_| self.fraction_lengths.contains(&digits.length));
+            let mut hits = Vec::new();
+            for (part, wanted) in
+                in_wholes.into_iter().chain(in_fractions.zip(Some(digits.with_leading_one)))
+            {
+                if part.0.may_hold(wanted) {
+                    hits.resize(self.rows, false);
+                    hits.iter_mut()
+                        .zip(part.all(chunks)?)
+                        .for_each(|(hit, &integer)| *hit |= integer == wanted);
+                }
+            }
+            return Ok(any_hits(hits));
+        }
+        if needle.outline.find_in(&self.outlines(), scratch).is_none() {
+            return Ok(None);
+        }
+        Ok(needle.local.find_in(&self.render(&every_row(self.rows), chunks)?, scratch))
+    }
+
+    /// The outline of a value of each shape.
+    fn outlines(&self) -> Texts {
+        const ZEROS: &[u8] = &[b'0'; MAX_DIGITS];
+        let (prefix, suffix) = (outline_of(&self.prefix), outline_of(&self.suffix));
+        let mut outlines = Texts::default();
+        for sign in [&b""[..], b"-"].into_iter().take(1 + usize::from(self.signs.is_some())) {
+            for whole in self.whole_lengths.clone() {
+                for fraction in self.fraction_lengths.clone() {
+                    let parts = [
+                        &prefix,
+                        sign,
+                        &ZEROS[..whole],
+                        &b"."[..fraction.min(1)],
+                        &ZEROS[..fraction],
+                        &suffix,
+                    ];
+                    outlines
+                        .push_with(|out| parts.iter().for_each(|part| out.extend_from_slice(part)));
+                }
+            }
+        }
+        outlines
     }
 
     pub fn render(&self, rows: &[u32], chunks: &Chunks) -> Result<Texts> {
-        let integers = self.all(chunks)?;
-        let width = self.prefix.len() + self.longest + self.suffix.len();
+        let wholes = self.wholes.all(chunks)?;
+        let (fractions, signs) =
+            (Lazy::all_or_none(&self.fractions, chunks)?, Lazy::all_or_none(&self.signs, chunks)?);
+        let width = self.prefix.len()
+            + self.whole_lengths.end()
+            + self.fraction_lengths.end()
+            + self.suffix.len()
+            + 2;
         let mut texts = Texts::with_capacity(rows.len(), rows.len() * width + 8);
-        for &row in rows {
+        for row in rows.iter().map(|&row| row as usize) {
             texts.push_with(|out| {
-                out.extend(self.prefix.iter());
-                push_digits(out, integers[row as usize], usize::from(self.is_padded));
-                out.extend(self.suffix.iter());
+                self.prefix.iter().for_each(|&byte| out.push(byte));
+                if signs.get(row) == Some(&1) {
+                    out.push(b'-');
+                }
+                digits::push(out, wholes[row], usize::from(self.is_padded));
+                if let Some(&fraction) =
+                    fractions.get(row).filter(|&&fraction| fraction > NO_FRACTION)
+                {
+                    out.push(b'.');
+                    digits::push(out, fraction, 1);
+                }
+                self.suffix.iter().for_each(|&byte| out.push(byte));
             });
         }
         Ok(texts)
-    }
-}
-
-/// Appends a number less its first `skip` digits; up to eight at once, with no branch on their number.
-#[inline]
-fn push_digits(out: &mut Vec<u8>, integer: u64, skip: usize) {
-    if integer >= 100_000_000 {
-        return out.extend_from_slice(&itoa::Buffer::new().format(integer).as_bytes()[skip..]);
-    }
-    let fours = (integer / 10_000) | ((integer % 10_000) << 32);
-    let hundreds = ((fours * 10_486) >> 20) & 0x0000_007f_0000_007f;
-    let pairs = hundreds | (fours - hundreds * 100) << 16;
-    let tens = ((pairs * 103) >> 10) & 0x000f_000f_000f_000f;
-    let digits = tens | (pairs - tens * 10) << 8;
-    let unwanted = ((digits.trailing_zeros() as usize / 8) + skip).min(7);
-    let length = out.len() + 8 - unwanted;
-    out.extend_from_slice(&((digits | 0x3030_3030_3030_3030) >> (8 * unwanted)).to_le_bytes());
-    out.truncate(length);
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn word_at_a_time_digits_agree_with_the_standard_library() {
-        let mut rng = fastrand::Rng::with_seed(1);
-        let random = (0..20_000).map(|_| rng.u64(..10u64.pow(18)) >> rng.u32(..60));
-        for integer in (0..20_000).chain(99_999_990..100_000_010).chain(random) {
-            let (written, mut out) = (integer.to_string(), Vec::new());
-            push_digits(&mut out, integer, 0);
-            assert_eq!(out, written.as_bytes());
-            assert_eq!(
-                parse(format!("x{written}99999999").as_bytes(), 1, written.len()),
-                Some(integer)
-            );
-        }
-        for byte in (0..=255).filter(|byte: &u8| !byte.is_ascii_digit()) {
-            assert_eq!(parse(&[b'1', byte, b'2', 0, 0, 0, 0, 0], 0, 3), None, "{byte}");
-        }
     }
 }

@@ -2,25 +2,42 @@
 
 use memchr::memchr;
 
+use crate::append_range;
+
 /// Appends what the inside of a JSON string stands for. A lone surrogate becomes U+FFFD; an escape
 /// that JSON does not have, and bytes that are not UTF-8, stay as they are.
 pub fn unescape(mut text: &[u8], out: &mut Vec<u8>) {
-    while let Some(backslash) = memchr(b'\\', text) {
-        out.extend_from_slice(&text[..backslash]);
-        text = &text[backslash..];
-        let (letter, length) = read_escape(text).unwrap_or(('\\', 1));
-        match u8::try_from(letter) {
-            Ok(byte) if byte.is_ascii() => out.push(byte),
-            _ => out.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes()),
+    while copy_to_backslash(&mut text, out) {
+        if let [_, byte @ (b'"' | b'\\'), rest @ ..] = text {
+            out.push(*byte);
+            text = rest;
+            continue;
         }
+        let (letter, length) = read_escape(text).unwrap_or(('\\', 1));
+        out.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
         text = &text[length..];
     }
-    out.extend_from_slice(text);
+}
+
+/// Moves the bytes before the next backslash, and says whether there is one. JSON inside a string
+/// has one every few bytes, too near for `memchr` to pay, so the first word is tried by itself.
+#[inline(always)]
+fn copy_to_backslash(text: &mut &[u8], out: &mut Vec<u8>) -> bool {
+    const EACH: u128 = u128::MAX / 0xff;
+    let in_first_word = text.first_chunk().and_then(|word| {
+        let others = u128::from_le_bytes(*word) ^ (EACH * u128::from(b'\\'));
+        let backslashes = others.wrapping_sub(EACH) & !others & (EACH * 0x80);
+        (backslashes != 0).then(|| backslashes.trailing_zeros() as usize / 8)
+    });
+    let length = in_first_word.or_else(|| memchr(b'\\', text)).unwrap_or(text.len());
+    append_range(out, text, 0..length);
+    *text = &text[length..];
+    !text.is_empty()
 }
 
 fn read_escape(text: &[u8]) -> Option<(char, usize)> {
     let letter = match *text.get(1)? {
-        byte @ (b'"' | b'\\' | b'/') => char::from(byte),
+        b'/' => '/',
         b'n' => '\n',
         b'r' => '\r',
         b't' => '\t',

@@ -77,6 +77,12 @@ impl Measure {
         fields.add_all(self.function.uses_time().then_some(TIME));
         match &self.input {
             Input::Rows => {}
+            Input::Fields(field)
+                if !field.is_wild()
+                    && matches!(self.function, Function::Moment(_) | Function::Per(_)) =>
+            {
+                fields.add_for_arithmetic(field.as_str())
+            }
             Input::Fields(pattern) => fields.add_pattern(pattern),
             Input::Expression(expression) => fields.add_all(expression.fields()),
         }

@@ -80,7 +80,7 @@ impl Reader {
                 .into_iter()
                 .filter(|name| fields.wants(name))
                 .chain(others)
-                .map(FieldRef::new)
+                .map(|name| FieldRef::new(name).for_arithmetic(fields.is_only_for_arithmetic(name)))
                 .collect(),
             fields,
             server,

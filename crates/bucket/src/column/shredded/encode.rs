@@ -313,6 +313,9 @@ impl<'a> Shredder<'a> {
                 if member.is_leaf { Level::Leaf } else { self.level.next() },
                 &mut description,
             );
+            if self.level == Level::Events {
+                encoder.set_apart_if_long(&mut description);
+            }
             out.extend([member.role as u8, u8::from(is_universal)]);
             put_sized(out, &member.name);
             put_size(out, member.spans.len());

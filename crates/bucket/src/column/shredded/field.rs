@@ -4,6 +4,7 @@ use super::{Role, Shredded};
 use crate::chunk::Chunks;
 use crate::column::{Field, FieldPart, FieldValues, every_row};
 use crate::error::Result;
+use crate::{FieldName, FieldSource};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -16,7 +17,8 @@ impl Shredded {
     /// The field, and the positions where no member is named for it.
     pub fn field(
         &self,
-        is_named: &dyn Fn(&[u8]) -> bool,
+        source: FieldSource,
+        name: &FieldName,
         rows: &[u32],
         chunks: &Chunks,
     ) -> Result<(Field, Vec<u32>)> {
@@ -26,9 +28,11 @@ impl Shredded {
         for (place, member) in self.members.iter().enumerate() {
             if member.role == Role::Whole {
                 doubtful.extend(self.locate(place, rows, chunks)?.1);
-            } else if member.role != Role::Unnamed && is_named(&member.name) {
+            } else if member.role != Role::Unnamed
+                && source.field_at(&member.name) == name.as_bytes()
+            {
                 let (wanted, positions) = self.locate(place, rows, chunks)?;
-                let values = member.column.field_values(member.role, &wanted, chunks)?;
+                let values = member.column.field_values(member.role, name, &wanted, chunks)?;
                 // A pair with an empty value is no pair, and a later one may count instead.
                 if let (Role::Pair | Role::QuotedPair, FieldValues::Texts(values)) =
                     (member.role, &values)
@@ -91,7 +95,7 @@ fn reconcile(mut parts: Vec<FieldPart>, doubtful: &[u32], count: usize) -> (Fiel
         retain(&mut part.positions, &keeps);
         match &mut part.values {
             FieldValues::Texts(values) => retain(&mut values.codes, &keeps),
-            FieldValues::Integers(integers) => retain(integers, &keeps),
+            FieldValues::Numbers(numbers) => retain(numbers, &keeps),
         }
     }
     (Field { parts, unresolved }, positions_in(State::Absent))

@@ -21,7 +21,7 @@ pub fn assemble(mut parts: Vec<FieldPart>, rows: usize) -> Option<Column> {
     if parts.last()?.positions.len() == rows {
         return Some(match parts.pop()?.values {
             FieldValues::Texts(values) => values.into(),
-            FieldValues::Integers(integers) => Column::Numbers(integers),
+            FieldValues::Numbers(found) => Column::Numbers(found),
         });
     }
     Some(numbers(&parts, rows).unwrap_or_else(|| coded(parts, rows)))
@@ -30,12 +30,12 @@ pub fn assemble(mut parts: Vec<FieldPart>, rows: usize) -> Option<Column> {
 fn numbers(parts: &[FieldPart], rows: usize) -> Option<Column> {
     let mut numbers = Vec::new();
     for part in parts {
-        let FieldValues::Integers(integers) = &part.values else { return None };
+        let FieldValues::Numbers(found) = &part.values else { return None };
         numbers.resize(rows, f64::NAN);
         part.positions
             .iter()
-            .zip(integers)
-            .for_each(|(&position, &integer)| numbers[position as usize] = integer);
+            .zip(found)
+            .for_each(|(&position, &number)| numbers[position as usize] = number);
     }
     Some(Column::Numbers(numbers))
 }
@@ -72,11 +72,9 @@ fn multivalues(parts: Vec<FieldPart>, rows: usize) -> Column {
 fn as_texts(values: FieldValues) -> Values {
     match values {
         FieldValues::Texts(values) => values,
-        FieldValues::Integers(integers) => {
-            let mut texts = Texts::with_capacity(integers.len(), 0);
-            integers
-                .into_iter()
-                .for_each(|integer| texts.push_with(|out| write_number(integer, out)));
+        FieldValues::Numbers(found) => {
+            let mut texts = Texts::with_capacity(found.len(), 0);
+            found.into_iter().for_each(|number| texts.push_with(|out| write_number(number, out)));
             Values::plain(texts)
         }
     }

@@ -65,6 +65,14 @@ impl FieldRef {
         }
     }
 
+    /// Lets a number come in any form of the same worth, which spares writing it out.
+    pub fn for_arithmetic(mut self, is_enough: bool) -> Self {
+        if let Origin::Extracted(name) = &mut self.origin {
+            name.as_written = !is_enough;
+        }
+        self
+    }
+
     pub fn default_names() -> [&'static str; DEFAULTS.len()] {
         DEFAULTS.map(|(name, _)| name)
     }

@@ -106,19 +106,16 @@ impl Events<'_> {
                 found[place].extend(parts);
             }
         }
-        let seconds = |times: &[i64], convert: fn(i64) -> f64| {
-            Column::Numbers(rows.iter().map(|&row| convert(times[row as usize])).collect())
-        };
         let column = |(field, parts): (&&FieldRef, Vec<FieldPart>)| {
             Ok(Some(match field.origin() {
                 Origin::Extracted(_) | Origin::Indexed(_) => {
                     return Ok(assemble(parts, rows.len()));
                 }
                 Origin::Raw => self.text(FieldSource::Raw, rows)?.into(),
-                Origin::Time => seconds(self.times()?, to_seconds),
-                Origin::IndexTime => {
-                    seconds(self.index_times()?, |time| time.div_euclid(MICROS_PER_SECOND) as f64)
-                }
+                Origin::Time => seconds(self.times()?, rows, to_seconds),
+                Origin::IndexTime => seconds(self.index_times()?, rows, |time| {
+                    time.div_euclid(MICROS_PER_SECOND) as f64
+                }),
                 Origin::Label(label) => self.label(*label, rows)?,
                 Origin::Server => Column::constant(self.server.as_bytes(), rows.len()),
                 Origin::Computed(compute) => compute(&self.text(FieldSource::Raw, rows)?),
@@ -200,6 +197,10 @@ impl Events<'_> {
             .filter_map(|(name, parts)| Some((name, assemble(parts, rows.len())?)))
             .collect())
     }
+}
+
+fn seconds(times: &[i64], rows: &[u32], convert: impl Fn(i64) -> f64) -> Column {
+    Column::Numbers(rows.iter().map(|&row| convert(times[row as usize])).collect())
 }
 
 impl Rows for Events<'_> {

@@ -163,6 +163,31 @@ fn run(engine: &Engine, source: &Indexes, request: &ScanRequest) -> Vec<Batch> {
 }
 
 #[test]
+fn sums_from_columns_are_the_sums_from_text() {
+    let mut rng = Rng::with_seed(1);
+    let event = |_| {
+        let (a, b) = ((rng.f64() - 0.2) * 1e4, rng.f64());
+        format!("{{\"a\":{a:.*},\"b\":\"{b:.3}\",\"c\":{}}}", rng.usize(..6), rng.i32(-999..9999))
+    };
+    let raws: Vec<String> = (0..3000).map(event).collect();
+    let batch: EventBatch =
+        raws.iter().map(|raw| Event { raw: raw.as_bytes(), ..Event::default() }).collect();
+    let [from_text, from_columns] = [Stage::Memory, Stage::Sealed].map(|stage| {
+        let mut store = TestStore::new();
+        store.add("main", stage, std::slice::from_ref(&batch));
+        let (spl, mut batches) =
+            ("* | stats sum(a) as a stdev(b) as b avg(c) as c min(b) as least", Vec::new());
+        engine()
+            .prepare(spl, options())
+            .unwrap()
+            .run(&store.source(), &Cancel::default(), &mut batches)
+            .unwrap();
+        ["a", "b", "c", "least"].map(|field| values_of(&batches, field)[0][0].clone())
+    });
+    assert_eq!(from_text, from_columns);
+}
+
+#[test]
 fn every_fast_path_agrees_with_the_plain_evaluator() {
     let seeds = std::env::var("SKIDWAY_SEEDS").map_or(48, |seeds| seeds.parse().unwrap());
     let (engine, mut selective) = (engine(), 0);
