@@ -41,6 +41,17 @@ const DISABLED: Setting<bool> = Setting::boolean(
     "false",
     "A disabled index takes no events and is not searched. Its data is kept.",
 );
+const MAX_HOT_BUCKETS: Setting<()> = Setting::custom(
+    "maxHotBuckets",
+    "auto",
+    "The most buckets of the index that a pipeline set writes to. It writes to one, so any value \
+     is kept to.",
+    "integer or auto",
+    |text, _| match text.parse::<u32>() {
+        Err(_) if !text.eq_ignore_ascii_case("auto") => Err("expected a number, or auto".into()),
+        _ => Ok(()),
+    },
+);
 
 const INEFFECTIVE: &[Ineffective] = &[
     Ineffective {
@@ -59,7 +70,7 @@ const INEFFECTIVE: &[Ineffective] = &[
         reason: "there is no retention: events are kept until their files are removed",
     },
     Ineffective {
-        names: &["maxDataSize", "maxHotBuckets", "maxHotSpanSecs", "maxHotIdleSecs"],
+        names: &["maxDataSize", "maxHotSpanSecs", "maxHotIdleSecs"],
         reason: "buckets are sealed by maxShardSize and maxShardAge, in server.conf [storage]",
     },
 ];
@@ -72,7 +83,7 @@ pub const SETTINGS: &[StanzaSpec] = &[
         "indexes",
         "<index>",
         "An index. `main` always exists.",
-        &[&DATATYPE, &DISABLED],
+        &[&DATATYPE, &DISABLED, &MAX_HOT_BUCKETS],
     )
     .with_ineffective(INEFFECTIVE),
     StanzaSpec::unread("indexes", "volume:<name>", "every index lies under var/lib"),

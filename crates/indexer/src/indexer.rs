@@ -21,7 +21,7 @@ use crate::layout::Layout;
 use crate::sealed::{run_merger, run_sealer};
 use crate::shared::Shared;
 use crate::status::{self, Health, SetStatus, Status};
-use crate::{AppendError, IndexerConfig, Mark, StorageError, recovery};
+use crate::{Activity, AppendError, IndexerConfig, Mark, StorageError, recovery};
 
 /// Keeps a lone event within what a block can hold.
 const MAX_BATCH_BYTES: usize = 1000 << 20;
@@ -64,7 +64,7 @@ impl Indexer {
         let threads = indexer.threads.get_mut();
         for number in 0..shared.encoders.threads {
             let (name, source) = (format!("encoder-{number}"), Source::Encoder(number));
-            threads.push(shared.spawn(name, source, move |it| run_encoder(it, source))?);
+            threads.push(shared.spawn(name, source, move |it| run_encoder(it, number))?);
         }
         threads.push(shared.spawn("sealer".into(), Source::Sealer, run_sealer)?);
         recovery::recover_shards(&shared)?;
@@ -94,6 +94,16 @@ impl Indexer {
         light.or_else(|| loads.min_by_key(|(_, bytes)| *bytes)).map_or(0, |(set, _)| set)
     }
 
+    /// The size of what waits for a set's journal.
+    pub fn queued_bytes(&self, set: usize) -> usize {
+        self.queues.get(set).map_or(0, Queue::bytes)
+    }
+
+    /// By set.
+    pub fn activity(&self) -> Vec<Activity> {
+        self.shared.activity.iter().map(|activity| activity.lock().clone()).collect()
+    }
+
     /// Whether the index is configured and enabled.
     pub fn has_index(&self, name: impl AsRef<[u8]>) -> bool {
         self.shared.config.has_index(name)
@@ -105,9 +115,10 @@ impl Indexer {
     pub async fn append(
         &self,
         set: usize,
-        batch: EventBatch,
+        batch: impl Into<Arc<EventBatch>>,
         marks: Vec<Mark>,
     ) -> Result<(), AppendError> {
+        let batch = batch.into();
         if let Some(name) = batch.label(Label::Index).0.iter().find(|name| !self.has_index(name)) {
             return Err(AppendError::UnknownIndex { name: String::from_utf8_lossy(name).into() });
         }

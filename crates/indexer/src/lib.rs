@@ -12,6 +12,7 @@
 //! the shards that its footer names, and gets its final name only once it is synced. So the files
 //! alone say which journal records and which other buckets it replaces.
 
+mod activity;
 mod catalogue;
 mod config;
 mod error;
@@ -29,6 +30,7 @@ mod status;
 #[cfg(test)]
 mod tests;
 
+pub use activity::{Activity, Flow, Flows, Work};
 pub use config::{IndexConfig, IndexerConfig, MinFreeSpace, SETTINGS};
 pub use error::{AppendError, StorageError};
 pub use indexer::Indexer;

@@ -14,7 +14,7 @@ use crate::layout::Layout;
 use crate::library::Library;
 use crate::marks::Marks;
 use crate::signal::Signal;
-use crate::{AppendError, IndexerConfig, StorageError};
+use crate::{Activity, AppendError, IndexerConfig, StorageError};
 
 /// The longest pause between two tries, in ticks.
 const MAX_BACKOFF: u32 = 8;
@@ -28,6 +28,8 @@ pub struct Shared {
     pub library: Library,
     pub marks: Marks,
     pub encoders: Encoders,
+    /// By set.
+    pub activity: Vec<Mutex<Activity>>,
     /// Shards that take no more events, oldest first. Each leaves when its journal is gone.
     pub sealing: Mutex<VecDeque<Arc<Shard>>>,
 }

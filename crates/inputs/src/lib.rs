@@ -1,5 +1,9 @@
 //! A module per protocol that brings events in.
 
 mod hec;
+mod origin;
+pub mod sets;
 
 pub use hec::{Hec, HecConfig, HecStatus, ListenerConfig, RequestBody, SETTINGS, Trouble};
+pub use origin::{host_of, origin_of, shared_settings};
+pub use sets::{InputMeter, Lane, Receipt, Sets, SetsConfig, SubmitError};

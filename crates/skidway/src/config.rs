@@ -6,7 +6,7 @@ use skidway_api::ApiConfig;
 use skidway_api::users::Seed;
 use skidway_conf::{Conf, ConfError, Finding, Setting, StanzaSpec};
 use skidway_indexer::IndexerConfig;
-use skidway_inputs::HecConfig;
+use skidway_inputs::{HecConfig, SetsConfig};
 use skidway_platform::net::host_name;
 use skidway_platform::tls::{self, TlsAcceptor};
 use skidway_search::SearchConfig;
@@ -24,6 +24,7 @@ pub fn specs() -> Vec<StanzaSpec> {
         SETTINGS,
         skidway_inputs::SETTINGS,
         skidway_indexer::SETTINGS,
+        skidway_inputs::sets::SETTINGS,
         skidway_search::SETTINGS,
         skidway_api::SETTINGS,
         skidway_api::users::SETTINGS,
@@ -34,6 +35,7 @@ pub fn specs() -> Vec<StanzaSpec> {
 pub struct NodeConfig {
     pub server_name: String,
     pub indexer: IndexerConfig,
+    pub sets: SetsConfig,
     pub search: SearchConfig,
     pub hec: HecConfig,
     pub api: ApiConfig,
@@ -59,6 +61,8 @@ impl NodeConfig {
         let has_index =
             |name: &str| indexer.as_ref().is_none_or(|indexer| indexer.indexes.contains_key(name));
         let hec = noting(HecConfig::from_conf(conf, has_index), findings);
+        let sets =
+            indexer.as_ref().and_then(|it| noting(SetsConfig::from_conf(conf, it), findings));
         let search = noting(SearchConfig::from_conf(conf), findings);
         let server_name = noting(conf.stanza("server", "general").get(&SERVER_NAME), findings);
         let seed = noting(Seed::from_conf(conf), findings);
@@ -80,6 +84,7 @@ impl NodeConfig {
         Some(Self {
             server_name: server_name?.replace(HOST_NAME, &host_name()),
             indexer: indexer?,
+            sets: sets?,
             search: search?,
             hec,
             api,

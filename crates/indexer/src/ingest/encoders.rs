@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
 use skidway_bucket::{BlockEncoder, EncodedBlock, PartData};
@@ -138,11 +139,17 @@ impl Encoders {
 }
 
 /// An encoder's thread. Returns when the indexer stops.
-pub fn run_encoder(shared: &Shared, source: Source) -> Option<()> {
+pub fn run_encoder(shared: &Shared, number: usize) -> Option<()> {
     let mut encoder = BlockEncoder::default();
     loop {
         let job = shared.encoders.next_job()?;
-        append_in_turn(shared, source, &job, &encoder.encode(&job.batch))?;
+        let started = Instant::now();
+        let block = encoder.encode(&job.batch);
+        let mut activity = shared.activity[number].lock();
+        activity.encoding.flow.add(&job.batch);
+        activity.encoding.ran(started.elapsed());
+        drop(activity);
+        append_in_turn(shared, Source::Encoder(number), &job, &block)?;
         shared.encoders.finish(job.batch);
         shared.signal.notify();
     }

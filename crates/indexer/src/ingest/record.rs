@@ -2,6 +2,8 @@
 //!
 //! An entry is the number of its marks, the marks, the batch's length as a `u32`, and the batch.
 
+use std::sync::Arc;
+
 use skidway_event::wire::{Reader, put_size};
 use skidway_event::{EventBatch, Malformed};
 
@@ -11,7 +13,7 @@ pub const VERSION: u8 = 1;
 
 /// A batch, and the progress that it represents.
 pub struct Entry {
-    pub batch: EventBatch,
+    pub batch: Arc<EventBatch>,
     pub marks: Vec<Stamped>,
 }
 
@@ -42,7 +44,8 @@ pub fn decode(entries: &[u8]) -> Result<Vec<Entry>, Malformed> {
         let marks = (0..reader.count()?).map(|_| Stamped::decode(reader));
         let marks = marks.collect::<Result<_, _>>()?;
         let length = u32::from_le_bytes(reader.array()?);
-        decoded.push(Entry { batch: EventBatch::decode(reader.bytes(length as usize)?)?, marks });
+        let batch = Arc::new(EventBatch::decode(reader.bytes(length as usize)?)?);
+        decoded.push(Entry { batch, marks });
     }
     Ok(decoded)
 }

@@ -1,7 +1,7 @@
 //! A pipeline set's thread: journals each group of requests, shows it to searches, then answers.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use skidway_journal::{Committer, Writer};
 use tokio::sync::oneshot;
@@ -54,16 +54,21 @@ impl SetWorker {
         shared.signal.wait_until(|| shared.encoders.has_room() || shared.is_stalled());
         shared.refuse_on_fault()?;
 
+        let started = Instant::now();
         let open = self.write(group)?;
         let now = shared.clock.elapsed();
         open.since.get_or_insert(now);
-        open.shard.add(&shared, group.iter().map(|request| &request.entry.batch));
-        for Request { entry, .. } in group {
+        open.shard.add(&shared, group.iter().map(|request| &*request.entry.batch));
+        for Request { entry, .. } in &mut *group {
             open.bytes += entry.size() as u64;
             entry.marks.drain(..).for_each(|mark| shared.marks.insert(mark, now));
         }
         self.seal_if_due(now);
         keep_to_budget(&shared, None);
+
+        let mut activity = shared.activity[self.number].lock();
+        group.iter().for_each(|request| activity.stored(&request.entry.batch));
+        activity.journal.ran(started.elapsed());
         Ok(())
     }
 

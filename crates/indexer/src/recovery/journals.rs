@@ -85,7 +85,7 @@ pub fn replay_into(
         || shared.encoders.has_room() || (urgency == Urgency::StartUp && cannot_write());
     let mut replayed = read_entries(&shared.layout, journal, |entry| {
         if shared.signal.wait_until(may_go_on).is_some() {
-            shard.add(shared, iter::once(&entry.batch));
+            shard.add(shared, iter::once(&*entry.batch));
             keep_to_budget(shared, Some(shard));
             let now = shared.clock.elapsed();
             entry.marks.into_iter().for_each(|mark| shared.marks.insert(mark, now));

@@ -65,7 +65,18 @@ pub fn load(
         library.apply(change, None);
     }
     let (encoders, faults, sealing) = (Encoders::new(&config), Faults::default(), Mutex::default());
-    let shared =
-        Shared { config, layout, clock, signal, faults, library, marks, encoders, sealing };
+    let activity = (0..config.sets).map(|_| Default::default()).collect();
+    let shared = Shared {
+        config,
+        layout,
+        clock,
+        signal,
+        faults,
+        library,
+        marks,
+        encoders,
+        activity,
+        sealing,
+    };
     Ok((shared, warnings))
 }

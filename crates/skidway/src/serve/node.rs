@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use skidway_api::Api;
 use skidway_api::users::Users;
 use skidway_indexer::Indexer;
-use skidway_inputs::Hec;
+use skidway_inputs::{Hec, Sets};
 use skidway_platform::clock::SystemClock;
 use skidway_platform::disk::SystemDisk;
 use skidway_platform::http::{self, Limits, Shutdown};
@@ -27,7 +27,9 @@ const REST_CONNECTIONS: usize = 1000;
 
 pub struct Node {
     indexer: Arc<Indexer>,
+    sets: Arc<Sets>,
     shutdown: Shutdown,
+    /// Servers and inputs. Each ends once `shutdown` has begun and it has drained.
     servers: JoinSet<()>,
 }
 
@@ -45,6 +47,8 @@ impl Node {
         let engine = Engine::new(config.search)?;
         let indexer = Indexer::open(config.indexer, Arc::new(SystemDisk), clock.clone());
         let indexer = Arc::new(indexer.context("cannot open the stored events")?);
+        let sets = Sets::start(config.sets, indexer.clone(), clock.clone());
+        let sets = sets.context("cannot start the pipeline sets")?;
         let new_hec = || Arc::new(Hec::new(config.hec, indexer.clone(), clock.clone()));
         let hec = ports.hec.is_some().then(new_hec);
         let state = Arc::new(State {
@@ -52,13 +56,15 @@ impl Node {
             rest_url: ports.rest.url(),
             hec_url: ports.hec.as_ref().map(Port::url),
             indexer: indexer.clone(),
+            sets: sets.clone(),
             hec: hec.clone(),
             clock: clock.clone(),
         });
         let source = Arc::new(Indexes::new(indexer.clone(), &config.server_name));
         let api = Arc::new(Api::new(&config.api, users, engine, source, state, clock));
 
-        let mut node = Self { indexer, shutdown: Shutdown::default(), servers: JoinSet::new() };
+        let (shutdown, servers) = (Shutdown::default(), JoinSet::new());
+        let mut node = Self { indexer, sets, shutdown, servers };
         if let Some((port, hec)) = ports.hec.zip(hec) {
             node.serve_hec(port, hec_limits, hec);
         }
@@ -94,7 +100,9 @@ impl Node {
 
     pub async fn stop(self) -> Result<()> {
         self.shutdown.begin();
+        self.sets.begin_draining();
         self.servers.join_all().await;
+        self.sets.stop().await;
         let sealed = tokio::task::spawn_blocking(move || self.indexer.shutdown()).await?;
         sealed
             .context("cannot seal the open shards; the next start recovers them from the journals")

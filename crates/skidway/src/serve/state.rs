@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use skidway_api::NodeState;
 use skidway_indexer::Indexer;
-use skidway_inputs::Hec;
+use skidway_inputs::{Hec, Sets};
 use skidway_platform::clock::Clock;
 
 pub struct State {
@@ -13,6 +13,7 @@ pub struct State {
     pub rest_url: String,
     pub hec_url: Option<String>,
     pub indexer: Arc<Indexer>,
+    pub sets: Arc<Sets>,
     pub hec: Option<Arc<Hec>>,
     pub clock: Arc<dyn Clock>,
 }
@@ -27,6 +28,7 @@ impl NodeState for State {
             "healthy": self.is_healthy(),
             "listeners": { "hec": self.hec_url, "rest": self.rest_url },
             "hec": self.hec.as_ref().map(|hec| hec.status()),
+            "inputs": self.sets.inputs(),
             "storage": self.indexer.status(),
         })
     }

@@ -1,0 +1,178 @@
+//! What inputs and sets have done since the start.
+
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use skidway_pipeline::Counts;
+use skidway_platform::clock::Clock;
+
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
+
+/// The parsing half of a set.
+#[derive(Clone, Debug, Default)]
+pub struct ParsingStatus {
+    /// Submitted, and not yet durable.
+    pub queued_bytes: u64,
+    pub queue_limit_bytes: u64,
+    pub jobs: u64,
+    pub bytes: u64,
+    pub counts: Counts,
+    /// Spent in jobs.
+    pub busy: Duration,
+    /// Spent waiting for `maxKBps`, and for a disk that refused.
+    pub throttled: Duration,
+    pub blocked: Duration,
+}
+
+impl ParsingStatus {
+    pub(super) fn add(&mut self, bytes: usize, counts: &Counts, busy: Duration) {
+        self.jobs += 1;
+        self.bytes += bytes as u64;
+        self.counts += *counts;
+        self.busy += busy;
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct InputStatus {
+    pub kind: String,
+    pub name: String,
+    /// Where it listens.
+    pub address: Option<String>,
+    /// Stored.
+    pub bytes: u64,
+    pub events: u64,
+    pub bytes_behind: u64,
+    /// How old the last stored event was when it became searchable.
+    pub lag_seconds: Option<f64>,
+    pub truncated: u64,
+    pub split: u64,
+    pub bad_timestamps: u64,
+    pub malformed: u64,
+    /// Sent to `nullQueue`.
+    pub filtered: u64,
+    /// Sent to `lastChanceIndex`.
+    pub rerouted: u64,
+    /// Messages that were lost before they could be read.
+    pub dropped: u64,
+    /// Stretches of a source that could not be read, and their size where it is known.
+    pub gaps: u64,
+    pub gap_bytes: u64,
+    pub errors: u64,
+    pub last_error: Option<String>,
+    /// Seconds since the Unix epoch.
+    pub last_error_time: Option<i64>,
+}
+
+/// One stanza's counters. Lanes count what is stored; the input reports the rest.
+///
+/// Each kind of trouble is also logged, at most once in ten seconds.
+#[derive(Clone)]
+pub struct InputMeter(Arc<Shared>);
+
+struct Shared {
+    clock: Arc<dyn Clock>,
+    status: Mutex<InputStatus>,
+    /// By [`Trouble`].
+    logged_at: Mutex<[Option<Duration>; 4]>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Trouble {
+    Error,
+    Gap,
+    Drop,
+    Reroute,
+}
+
+impl InputMeter {
+    pub(super) fn new(kind: &str, name: &str, clock: Arc<dyn Clock>) -> Self {
+        let status = InputStatus { kind: kind.into(), name: name.into(), ..InputStatus::default() };
+        Self(Arc::new(Shared { clock, status: status.into(), logged_at: Mutex::default() }))
+    }
+
+    pub(super) fn is(&self, kind: &str, name: &str) -> bool {
+        let status = self.0.status.lock();
+        status.kind == kind && status.name == name
+    }
+
+    pub fn status(&self) -> InputStatus {
+        self.0.status.lock().clone()
+    }
+
+    pub fn set_address(&self, address: impl Display) {
+        self.0.status.lock().address = Some(address.to_string());
+    }
+
+    /// How much is known to exist and is not stored yet.
+    pub fn set_bytes_behind(&self, bytes: u64) {
+        self.0.status.lock().bytes_behind = bytes;
+    }
+
+    /// For an input whose parts each know only their own share.
+    pub fn add_bytes_behind(&self, change: i64) {
+        let behind = &mut self.0.status.lock().bytes_behind;
+        *behind = behind.saturating_add_signed(change);
+    }
+
+    /// Trouble that has lost nothing yet, such as a file that cannot be opened.
+    pub fn error(&self, what: impl Display) {
+        self.note(Trouble::Error, what, |status| increase(&mut status.errors, 1));
+    }
+
+    /// A stretch of a source is lost. `bytes` is 0 if its size is unknown.
+    pub fn gap(&self, bytes: u64, why: impl Display) {
+        self.note(Trouble::Gap, why, |status| {
+            increase(&mut status.gap_bytes, bytes);
+            increase(&mut status.gaps, 1)
+        });
+    }
+
+    /// Messages are lost, as when the kernel's UDP buffer overflows.
+    pub fn dropped(&self, messages: u64, why: impl Display) {
+        self.note(Trouble::Drop, why, |status| increase(&mut status.dropped, messages));
+    }
+
+    pub(super) fn rerouted(&self, events: u64, wanted: &str, to: &str) {
+        let what = format_args!("there is no index {wanted:.200}, so its events go to {to}");
+        self.note(Trouble::Reroute, what, |status| increase(&mut status.rerouted, events));
+    }
+
+    /// Lanes call this themselves. `last_time` is that of the last event.
+    pub fn stored(&self, bytes: usize, counts: &Counts, last_time: Option<i64>) {
+        let lag = last_time.map(|time| self.0.clock.wall_micros().saturating_sub(time).max(0));
+        let mut status = self.0.status.lock();
+        status.bytes += bytes as u64;
+        status.events += counts.events;
+        status.truncated += counts.truncated;
+        status.split += counts.split;
+        status.bad_timestamps += counts.bad_times;
+        status.malformed += counts.malformed;
+        status.filtered += counts.dropped;
+        status.lag_seconds = lag.map(|micros| micros as f64 / 1e6).or(status.lag_seconds);
+    }
+
+    fn note(&self, kind: Trouble, what: impl Display, count: impl FnOnce(&mut InputStatus) -> u64) {
+        let (what, clock) = (what.to_string(), &self.0.clock);
+        let mut status = self.0.status.lock();
+        let so_far = count(&mut status);
+        status.last_error = Some(what.clone());
+        status.last_error_time = Some(clock.wall_micros() / 1_000_000);
+
+        let (now, logged_at) = (clock.elapsed(), &mut self.0.logged_at.lock()[kind as usize]);
+        if logged_at.is_none_or(|then| now.saturating_sub(then) >= LOG_INTERVAL) {
+            *logged_at = Some(now);
+            let stanza = format!("[{}://{}]", status.kind, status.name);
+            drop(status);
+            tracing::warn!(so_far, "{stanza}: {what}");
+        }
+    }
+}
+
+fn increase(counter: &mut u64, by: u64) -> u64 {
+    *counter = counter.saturating_add(by);
+    *counter
+}
