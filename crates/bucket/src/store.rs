@@ -46,6 +46,9 @@ pub trait OpenBucket: Send + Sync {
     fn name(&self) -> String;
 
     fn open(&self) -> Result<Bucket, BucketError>;
+
+    /// Tells the bucket's owner that part of it could not be read.
+    fn report(&self, error: &BucketError);
 }
 
 impl OpenBucket for Bucket {
@@ -56,6 +59,9 @@ impl OpenBucket for Bucket {
     fn open(&self) -> Result<Bucket, BucketError> {
         Ok(self.clone())
     }
+
+    /// A hot bucket is verified when it is sealed, and built again from its journal if need be.
+    fn report(&self, _: &BucketError) {}
 }
 
 /// Events that should be there and cannot be read. A search that touches them is incomplete.

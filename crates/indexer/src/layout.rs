@@ -70,6 +70,13 @@ impl BucketKey {
             && other.last_shard <= self.last_shard
     }
 
+    /// Whether `file`, below `var/lib`, is named for the same index and shards.
+    pub fn stands_in_for(&self, file: &str) -> bool {
+        let name = file.strip_prefix("indexes/").and_then(|path| path.split_once('/'));
+        let other = name.and_then(|(index, name)| Self::parse(&index.into(), name));
+        other.is_some_and(|other| self.spans(&other) && other.spans(self))
+    }
+
     fn file_name(&self) -> String {
         format!("{:08}-{:08}-{:032x}.{BUCKET}", self.first_shard, self.last_shard, self.id)
     }

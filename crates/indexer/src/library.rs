@@ -63,7 +63,9 @@ impl Library {
     }
 
     pub fn loss_messages(&self) -> Vec<String> {
-        self.state.read().losses.values().map(Loss::message).collect()
+        // A flaw is forgotten only after it has become a loss, so it is looked for first.
+        let flaws = self.shelf.flaw_messages();
+        self.state.read().losses.values().map(Loss::message).chain(flaws).collect()
     }
 
     pub fn open_shard(&self) -> Result<Arc<Shard>, StorageError> {

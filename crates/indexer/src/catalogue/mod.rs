@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use skidway_bucket::{Bucket, Gap};
+use skidway_bucket::{BlockSummary, Bucket, Gap};
 
 use crate::StorageError;
 use crate::layout::BucketKey;
@@ -108,11 +108,13 @@ impl Default for Totals {
 impl Totals {
     pub fn of(bucket: &Bucket) -> Self {
         let mut totals = Self::default();
-        for block in bucket.blocks() {
-            let (raw_bytes, earliest, latest) = (block.raw_bytes, block.earliest, block.latest);
-            totals.add(Self { events: block.events.into(), raw_bytes, earliest, latest });
-        }
+        bucket.blocks().iter().for_each(|block| totals.add(Self::of_block(block)));
         totals
+    }
+
+    pub fn of_block(block: &BlockSummary) -> Self {
+        let (raw_bytes, earliest, latest) = (block.raw_bytes, block.earliest, block.latest);
+        Self { events: block.events.into(), raw_bytes, earliest, latest }
     }
 
     pub fn add(&mut self, other: Self) {
@@ -133,6 +135,13 @@ impl Loss {
         let reason = format!("{reason}; it held {} events", totals.events);
         let of_file = Self::of_file(key.file(), Some(key.index.clone()), reason);
         Self { earliest: totals.earliest, latest: totals.latest, ..of_file }
+    }
+
+    /// The loss of those blocks of a bucket that add up to `lost`.
+    pub fn of_blocks(entry: &BucketEntry, lost: Totals) -> Self {
+        let reason =
+            format!("{} of its {} events were in damaged blocks", lost.events, entry.totals.events);
+        Self { earliest: lost.earliest, latest: lost.latest, reason, ..Self::of_bucket(entry, "") }
     }
 
     pub fn message(&self) -> String {

@@ -15,14 +15,14 @@ use crate::error::unreadable;
 use crate::ingest::record::Entry;
 use crate::layout::Layout;
 use crate::marks::Marks;
-use crate::sealed::{describe, open_bucket};
+use crate::sealed::{describe, open_bucket, salvage};
 use crate::{Indexer, IndexerConfig, StorageError};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FsckMode {
     /// Changes nothing.
     Check,
-    /// Quarantines damaged files, seals what journals still hold, and rebuilds the catalogue.
+    /// Salvages and quarantines damaged files, seals what journals still hold, and rebuilds the catalogue.
     Repair,
     /// Repairs, then stops reporting the gaps. Their files are kept, renamed to `*.accepted`.
     AcceptLoss,
@@ -75,12 +75,17 @@ pub fn fsck(
     mode: FsckMode,
 ) -> Result<FsckReport, StorageError> {
     let layout = Layout { disk, root: config.folder.clone() };
-    let mut report = check(&layout)?;
+    let (mut report, buckets) = check(&layout)?;
     if mode == FsckMode::Check {
         return Ok(report);
     }
     for problem in report.problems.iter().filter(|it| it.kind == ProblemKind::DamagedBucket) {
-        layout.quarantine(&problem.file)?;
+        match buckets.iter().find(|entry| entry.key.file() == problem.file) {
+            Some(entry) if describe(&layout, &entry.key).is_ok_and(|found| found == *entry) => {
+                mend(&layout, entry)?;
+            }
+            _ => layout.quarantine(&problem.file)?,
+        }
     }
     // The rest is what any start does. With no bucket counted as small, nothing is merged.
     let config = IndexerConfig { small_bucket_bytes: 0, ..config.clone() };
@@ -97,7 +102,16 @@ pub fn fsck(
     Ok(report)
 }
 
-fn check(layout: &Layout) -> Result<FsckReport, StorageError> {
+fn mend(layout: &Layout, entry: &BucketEntry) -> Result<(), StorageError> {
+    if let Some(change) = salvage(layout, entry, || false)? {
+        LocalCatalogue::load(layout)?.commit(&change)?;
+        layout.discard(&layout.bucket(&entry.key));
+    }
+    Ok(())
+}
+
+/// Also gives the buckets that a start would search.
+fn check(layout: &Layout) -> Result<(FsckReport, Vec<BucketEntry>), StorageError> {
     let mut report = FsckReport::default();
     if let Some(damage) = Marks::default().load(layout, Duration::ZERO)? {
         report.note(ProblemKind::DamagedMarks, layout.relative(&layout.marks()), damage);
@@ -131,7 +145,7 @@ fn check(layout: &Layout) -> Result<FsckReport, StorageError> {
             report.note(ProblemKind::DamagedJournal, layout.relative(damage.path()), damage);
         }
     }
-    Ok(report)
+    Ok((report, survey.contents.buckets.into_values().collect()))
 }
 
 impl FsckReport {

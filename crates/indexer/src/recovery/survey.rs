@@ -47,9 +47,9 @@ impl Survey {
         entries.sort_by_key(|BucketEntry { key, totals, .. }| {
             (key.index.clone(), key.first_shard, Reverse((key.last_shard, totals.events)))
         });
-        let mut widest = None;
+        let mut earlier = Vec::new();
         for entry in entries {
-            survey.admit(layout, entry, &mut widest)?;
+            survey.admit(layout, entry, &mut earlier)?;
         }
         survey.note_missing(catalogued, layout);
         survey.note_quarantined();
@@ -100,36 +100,35 @@ impl Survey {
         Ok(keys)
     }
 
-    /// Keeps a bucket, unless `widest`, which sorts before it, has replaced it.
+    /// Keeps a bucket, unless one of those kept `earlier` has replaced it.
     fn admit(
         &mut self,
         layout: &Layout,
         entry: BucketEntry,
-        widest: &mut Option<BucketKey>,
+        earlier: &mut Vec<BucketKey>,
     ) -> Result<(), StorageError> {
         let key = &entry.key;
-        if let Some(wider) = widest.clone().filter(|wider| wider.spans(key)) {
-            let read =
-                |key: &BucketKey| open_bucket(layout, key).map_err(unreadable(&layout.bucket(key)));
+        let read =
+            |key: &BucketKey| open_bucket(layout, key).map_err(unreadable(&layout.bucket(key)));
+        earlier.retain(|other| {
+            let reaches = other.index == key.index && other.last_shard >= key.first_shard;
+            reaches && self.contents.buckets.contains_key(other)
+        });
+        for wider in earlier.iter().filter(|wider| wider.spans(key)) {
             let Some(narrow) = self.unless_damaged(read(key), key)? else { return Ok(()) };
-            let replaces = read(&wider).and_then(|wide| {
+            let replaces = read(wider).and_then(|wide| {
                 let holds_all = narrow.shards().iter().all(|it| wide.shards().contains(it));
                 if holds_all {
-                    wide.verify().map_err(unreadable(&layout.bucket(&wider)))?;
+                    wide.verify().map_err(unreadable(&layout.bucket(wider)))?;
                 }
                 Ok(holds_all)
             });
-            match self.unless_damaged(replaces, &wider)? {
-                Some(true) => {
-                    self.leftovers.push(layout.bucket(key));
-                    return Ok(());
-                }
-                Some(false) => {}
-                None => *widest = Some(key.clone()),
+            if self.unless_damaged(replaces, wider)? == Some(true) {
+                self.leftovers.push(layout.bucket(key));
+                return Ok(());
             }
-        } else {
-            *widest = Some(key.clone());
         }
+        earlier.push(key.clone());
         self.contents.losses.remove(&key.file());
         self.contents.buckets.insert(key.clone(), entry);
         Ok(())

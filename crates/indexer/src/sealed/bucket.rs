@@ -1,6 +1,6 @@
 //! A sealed bucket's file: opened when a search needs it, and removed after the last one.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::io::ErrorKind;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
@@ -22,11 +22,20 @@ pub struct Shelf {
     signal: Arc<Signal>,
     /// By id, the last used first.
     open: Mutex<VecDeque<(u128, Bucket)>>,
+    /// What is wrong with each bucket that opens, has damage inside, and is not salvaged yet.
+    flaws: Mutex<BTreeMap<BucketKey, String>>,
 }
 
 impl Shelf {
     pub fn new(layout: Layout, signal: Arc<Signal>) -> Self {
-        Self { layout, signal, open: Mutex::default() }
+        Self { layout, signal, open: Mutex::default(), flaws: Mutex::default() }
+    }
+
+    pub fn flaw_messages(&self) -> Vec<String> {
+        let message = |(key, reason): (&BucketKey, &String)| {
+            format!("part of {} cannot be read: {reason}; the rest is still searched", key.file())
+        };
+        self.flaws.lock().iter().map(message).collect()
     }
 
     fn take(&self, id: u128) -> Option<Bucket> {
@@ -55,12 +64,21 @@ impl SealedBucket {
         Arc::new(Self { entry, shelf, damage: OnceLock::new(), is_retired: false.into() })
     }
 
+    /// Why it cannot be opened, once that is known.
     pub fn damage(&self) -> Option<&str> {
         self.damage.get().map(String::as_str)
     }
 
-    /// Has the bucket set aside, if the error means that it is damaged.
-    pub fn report(&self, error: &BucketError) {
+    pub fn has_flaw(&self) -> bool {
+        self.shelf.flaws.lock().contains_key(&self.entry.key)
+    }
+
+    pub fn forget_flaw(&self) {
+        self.shelf.flaws.lock().remove(&self.entry.key);
+    }
+
+    /// Has the bucket set aside, if the error in opening it means that it is damaged.
+    pub fn condemn(&self, error: &BucketError) {
         if damage_in(error).is_some_and(|reason| self.damage.set(reason).is_ok()) {
             self.shelf.signal.ask_for_tidying();
         }
@@ -81,10 +99,19 @@ impl OpenBucket for SealedBucket {
         let key = &self.entry.key;
         let bucket = match self.shelf.take(key.id) {
             Some(bucket) => bucket,
-            None => open_bucket(&self.shelf.layout, key).inspect_err(|error| self.report(error))?,
+            None => open_bucket(&self.shelf.layout, key).inspect_err(|it| self.condemn(it))?,
         };
         self.shelf.put(key.id, bucket.clone());
         Ok(bucket)
+    }
+
+    /// Has the bucket salvaged, if the error means that it is damaged.
+    fn report(&self, error: &BucketError) {
+        if let Some(reason) = damage_in(error).filter(|_| self.damage().is_none())
+            && self.shelf.flaws.lock().insert(self.entry.key.clone(), reason).is_none()
+        {
+            self.shelf.signal.ask_for_tidying();
+        }
     }
 }
 
@@ -92,6 +119,7 @@ impl Drop for SealedBucket {
     fn drop(&mut self) {
         let (layout, key) = (&self.shelf.layout, &self.entry.key);
         self.shelf.take(key.id);
+        self.forget_flaw();
         if *self.is_retired.get_mut() {
             layout.discard(&layout.bucket(key));
         }

@@ -1,4 +1,4 @@
-//! The thread that merges small buckets, and sets damaged ones aside.
+//! The thread that merges small buckets, and deals with damaged ones.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 use skidway_bucket::{BlockEncoder, OpenBucket};
 use skidway_event::EventBatch;
 
-use super::{Draft, SealedBucket, merge_plan};
+use super::{Draft, SealedBucket, damage_in, merge_plan, salvage};
 use crate::StorageError;
 use crate::catalogue::{BucketEntry, Change, Loss};
 use crate::error::unreadable;
@@ -32,18 +32,49 @@ fn take_step(shared: &Shared) -> Result<bool, StorageError> {
         return Ok(true);
     }
     shared.library.save()?;
-    // A merge needs room before it frees any. The next seal asks again.
-    let may_merge = shared.refuse_on_fault().is_ok();
-    let Some(inputs) = choose_inputs(shared, view).filter(|_| may_merge) else { return Ok(false) };
+    // The rest needs room before it frees any. The next seal asks again.
+    if shared.refuse_on_fault().is_err() {
+        return Ok(false);
+    }
+    if let Some(bucket) = view.sealed.iter().find(|bucket| bucket.has_flaw()) {
+        return mend(shared, bucket).map(|()| true);
+    }
+    let Some(inputs) = choose_inputs(shared, view) else { return Ok(false) };
     let merged = match merge(shared, &inputs) {
-        Err(_) if inputs.iter().any(|input| input.damage().is_some()) => return Ok(true),
+        Err(_) if inputs.iter().any(|it| it.damage().is_some() || it.has_flaw()) => {
+            return Ok(true);
+        }
         outcome => outcome?,
     };
     let removed = inputs.iter().map(|input| input.entry.key.clone()).collect();
-    shared.library.apply(Change { added: vec![merged], removed, ..Change::default() }, None);
-    shared.persist(Source::Merger, || shared.library.save()).ok_or(StorageError::Stopped)?;
-    inputs.iter().for_each(|input| input.retire());
+    replace(shared, &inputs, Change { added: vec![merged], removed, ..Change::default() })?;
     Ok(true)
+}
+
+fn replace(shared: &Shared, old: &[Arc<SealedBucket>], change: Change) -> Result<(), StorageError> {
+    shared.library.apply(change, None);
+    shared.persist(Source::Merger, || shared.library.save()).ok_or(StorageError::Stopped)?;
+    old.iter().for_each(|bucket| bucket.retire());
+    Ok(())
+}
+
+fn mend(shared: &Shared, bucket: &Arc<SealedBucket>) -> Result<(), StorageError> {
+    match salvage(&shared.layout, &bucket.entry, || shared.signal.is_stopped()) {
+        Ok(Some(change)) if change.lost.is_empty() => {
+            replace(shared, std::slice::from_ref(bucket), change)?;
+        }
+        // The file is in quarantine, and its name is free for a backup.
+        Ok(Some(change)) => shared.library.apply(change, None),
+        Ok(None) => {}
+        Err(StorageError::Bucket { path, cause })
+            if path == shared.layout.bucket(&bucket.entry.key) && damage_in(&cause).is_some() =>
+        {
+            bucket.condemn(&cause);
+        }
+        Err(error) => return Err(error),
+    }
+    bucket.forget_flaw();
+    Ok(())
 }
 
 fn set_aside(shared: &Shared, entry: &BucketEntry, reason: &str) -> Result<(), StorageError> {
@@ -63,8 +94,13 @@ fn choose_inputs(shared: &Shared, view: View) -> Option<Vec<Arc<SealedBucket>>> 
         let next_unsealed = unsealed.range(older.first_shard..).next();
         older.index == newer.index && next_unsealed.is_none_or(|&next| next > newer.last_shard)
     };
+    // Merged, the remains of a bucket could no longer be replaced by its backup.
+    let size = |SealedBucket { entry, .. }: &SealedBucket| {
+        let is_remains = view.losses.iter().any(|loss| entry.key.stands_in_for(&loss.file));
+        if is_remains { u64::MAX } else { weight(entry) }
+    };
     view.sealed.chunk_by(are_neighbours).find_map(|neighbours| {
-        let sizes: Vec<u64> = neighbours.iter().map(|bucket| weight(&bucket.entry)).collect();
+        let sizes: Vec<u64> = neighbours.iter().map(|bucket| size(bucket)).collect();
         merge_plan::choose(&sizes, shared.config.small_bucket_bytes)
             .map(|run| neighbours[run].into())
     })

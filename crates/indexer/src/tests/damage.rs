@@ -64,10 +64,11 @@ fn d6_a_flipped_bit_in_a_hot_bucket_is_mended_from_the_journal() {
 }
 
 #[test]
-fn d6_fsck_finds_any_flipped_bit_in_a_bucket_and_its_gap_stays_until_accepted() {
+fn d6_fsck_finds_any_flipped_bit_in_a_bucket_and_gives_up_only_what_is_damaged() {
+    let mut losses = BTreeSet::new();
     for share in shares() {
         let mut rig = Rig::new(3);
-        let sound = rig.seal_run(&["main"], 50);
+        rig.seal_run(&["main"], 50);
         rig.seal_run(&["web"], 50);
         let path = rig.file("/web/");
         rig.flip(&path, share);
@@ -75,20 +76,94 @@ fn d6_fsck_finds_any_flipped_bit_in_a_bucket_and_its_gap_stays_until_accepted() 
         assert_eq!(rig.file("/web/"), path, "a check changes nothing");
 
         let repaired = rig.fsck(FsckMode::Repair);
-        assert!(repaired.gaps.len() == 1 && !repaired.is_sound());
-        assert_eq!(rig.fsck(FsckMode::Check).gaps, repaired.gaps);
+        assert_eq!((rig.problems(), &rig.fsck(FsckMode::Check).gaps), (vec![], &repaired.gaps));
         let snapshot = rig.open().snapshot();
-        let gap = &snapshot.gaps[0];
-        assert_eq!(
-            (gap.index.as_deref(), gap.earliest, gap.latest),
-            (Some("web"), NOW + 50, NOW + 99)
-        );
-        assert_eq!(searchable(&snapshot), sound);
+        let lost = &rig.acknowledged - &searchable(&snapshot);
+        losses.insert(lost.len());
+        assert_eq!(repaired.is_sound(), lost.is_empty());
+        let times = lost.first().zip(lost.last()).map(|(a, z)| (NOW + *a as i64, NOW + *z as i64));
+        let gaps = snapshot.gaps.iter().map(|it| (it.index.as_deref(), (it.earliest, it.latest)));
+        assert_eq!(Vec::from_iter(gaps), Vec::from_iter(times.map(|it| (Some("web"), it))));
 
         assert!(rig.fsck(FsckMode::AcceptLoss).is_sound());
         assert_eq!(rig.open().health(), Health::default());
-        assert_eq!(rig.disk.files("/web/"), [path.with_added_extension("accepted")]);
+        assert_eq!(rig.disk.files(".accepted").len(), usize::from(!lost.is_empty()));
     }
+    // A filter costs nothing, a block its events, and only the footer everything.
+    assert!(losses.len() > 2 && losses.contains(&0) && losses.contains(&50), "{losses:?}");
+}
+
+/// Reads every block as a search does.
+fn search_and_report(indexer: &Indexer) {
+    for part in indexer.snapshot().parts {
+        let PartData::Bucket(source) = part.data else { continue };
+        let Ok(bucket) = source.open() else { continue };
+        let errors = (0..bucket.blocks().len()).filter_map(|it| bucket.read_events(it, b"").err());
+        errors.for_each(|error| source.report(&error));
+    }
+}
+
+#[test]
+fn d6_a_block_that_a_search_finds_damaged_shows_in_health_even_with_no_room_to_salvage() {
+    let mut rig = Rig::new(10);
+    rig.seal_run(&["main"], 100);
+    rig.flip(&rig.file(".bucket"), 0.02);
+    rig.config.min_free_space = MinFreeSpace::Bytes(u64::MAX);
+    let indexer = rig.open();
+    assert!(indexer.health().gaps.is_empty());
+    search_and_report(&indexer);
+    rig.settle(&indexer);
+    assert!(indexer.health().gaps[0].contains("the rest is still searched"));
+    assert_eq!(indexer.snapshot().parts.len(), 1);
+}
+
+#[test]
+fn d6_a_salvage_survives_a_power_loss_at_any_step_and_gives_way_to_a_backup() {
+    for steps in 0..40 {
+        let mut rig = Rig::new(11);
+        rig.seal_run(&["main"], 100);
+        let path = rig.file(".bucket");
+        let backup = disk::read(&rig.disk, &path).unwrap();
+        rig.flip(&path, 0.02);
+        let indexer = rig.open();
+        rig.disk.halt_after(steps);
+        search_and_report(&indexer);
+        rig.settle(&indexer);
+        rig.crash(indexer, Crash::Discard);
+
+        let indexer = rig.open();
+        search_and_report(&indexer);
+        rig.settle(&indexer);
+        let found = searchable(&indexer.snapshot()).len();
+        assert!((70..100).contains(&found), "after {steps} steps: {found}");
+        assert_eq!(indexer.health().gaps.len(), 1);
+        drop(indexer);
+
+        // These would be merged with what was saved, if anything were.
+        (0..4).for_each(|_| drop(rig.seal_run(&["main"], 100)));
+        rig.settle(&rig.open());
+        disk::replace(&rig.disk, &path, &backup).unwrap();
+        rig.assert_whole(&rig.open());
+    }
+}
+
+#[test]
+fn a_restored_bucket_is_not_doubled_by_its_remains_amid_a_wider_one() {
+    let mut rig = Rig::new(12);
+    let small_bucket_bytes = std::mem::take(&mut rig.config.small_bucket_bytes);
+    (0..5).for_each(|_| drop(rig.seal_run(&["main"], 50)));
+    let path = rig.disk.files(".bucket").remove(2);
+    let backup = disk::read(&rig.disk, &path).unwrap();
+    rig.disk.remove(&path).unwrap();
+    rig.config.small_bucket_bytes = small_bucket_bytes;
+    rig.settle(&rig.open());
+
+    disk::replace(&rig.disk, &path, &backup).unwrap();
+    rig.flip(&path, 0.02);
+    rig.fsck(FsckMode::Repair);
+    assert_eq!(rig.disk.files(".bucket").len(), 3);
+    disk::replace(&rig.disk, &path, &backup).unwrap();
+    rig.assert_whole(&rig.open());
 }
 
 #[test]
@@ -114,17 +189,18 @@ fn d6_a_bucket_that_fails_to_open_is_set_aside_and_can_be_restored() {
 }
 
 #[test]
-fn d6_a_damaged_input_is_set_aside_and_merging_goes_on() {
+fn d6_a_damaged_input_is_salvaged_and_merging_goes_on() {
     let mut rig = Rig::new(5);
     let small_bucket_bytes = std::mem::take(&mut rig.config.small_bucket_bytes);
-    let runs = [(); 6].map(|()| rig.seal_run(&["main"], 30));
+    let runs = [(); 7].map(|()| rig.seal_run(&["main"], 30));
     rig.flip(&rig.disk.files(".bucket")[2], 0.02);
     rig.config.small_bucket_bytes = small_bucket_bytes;
     let indexer = rig.open();
     rig.settle(&indexer);
     let snapshot = indexer.snapshot();
-    assert_eq!(searchable(&snapshot), &rig.acknowledged - &runs[2]);
-    assert_eq!((snapshot.parts.len(), snapshot.gaps.len()), (1, 1));
+    let lost = &rig.acknowledged - &searchable(&snapshot);
+    assert!(lost.is_subset(&runs[2]) && (1..30).contains(&lost.len()), "{lost:?}");
+    assert_eq!((snapshot.parts.len(), snapshot.gaps.len()), (4, 1));
 }
 
 #[test]

@@ -166,6 +166,9 @@ impl Reader {
     ) -> Result<Option<T>, SearchError> {
         match outcome {
             Err(SearchError::Source(cause)) => {
+                if let Some(error) = cause.downcast_ref() {
+                    bucket.report(error);
+                }
                 let name = bucket.name();
                 self.context.warn_incomplete(format!(
                     "events of index {index} are missing from the result: {name}: {cause}"

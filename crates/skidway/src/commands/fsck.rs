@@ -39,7 +39,7 @@ fn describe(report: &FsckReport) -> String {
     let verdict = if report.is_sound() {
         "the data is sound"
     } else if !report.problems.is_empty() && !report.repaired {
-        "restore the files from a backup, or set them aside with `skidway fsck --repair`"
+        "restore the files from a backup, or save what is intact with `skidway fsck --repair`"
     } else if report.gaps.is_empty() {
         "move the stray files out of var/lib"
     } else {

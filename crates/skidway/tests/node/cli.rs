@@ -1,10 +1,9 @@
-//! `skidway search`, `status` and `fsck`.
+//! `skidway search` and `status`.
 
-use std::fs;
 use std::io::Read;
 use std::process::Stdio;
 
-use crate::harness::{Node, files_under, run};
+use crate::harness::{Node, run};
 
 #[test]
 fn searches_a_node_in_each_format() {
@@ -88,26 +87,4 @@ fn status_shows_ports_and_indexes() {
         status.lines().any(|line| line.split_whitespace().take(2).eq(["web", "3"])),
         "{status}"
     );
-}
-
-#[test]
-fn damage_fails_fsck_and_makes_a_search_exit_non_zero() {
-    let mut node = Node::start();
-    let mut random = fastrand::Rng::with_seed(1);
-    node.send(
-        (0..2000).map(|_| format!(r#"{{"event":"{:x}"}}"#, random.u128(..))).collect::<String>(),
-    );
-    node.stop();
-    node.run(&["fsck"]).ok();
-    let files = files_under(&node.home.join("var/lib"));
-    let largest = files.iter().max_by_key(|file| fs::metadata(file).unwrap().len()).unwrap();
-    let mut bytes = fs::read(largest).unwrap();
-    bytes[4000] ^= 1;
-    fs::write(largest, bytes).unwrap();
-    let checked = node.run(&["fsck"]);
-    assert_eq!(checked.code, Some(1));
-    assert!(checked.stdout.contains(largest.file_name().unwrap().to_str().unwrap()), "{checked:?}");
-    node.serve();
-    let searched = node.run(&["search", "*", "-o", "raw"]);
-    assert!(searched.code == Some(3) && searched.stderr.contains("incomplete"), "{searched:?}");
 }

@@ -7,6 +7,7 @@ mod cli;
 mod clients;
 mod configuration;
 mod crash;
+mod damage;
 mod export;
 mod harness;
 mod hec_limits;
