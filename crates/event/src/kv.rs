@@ -43,8 +43,13 @@ impl Pairs {
 
 /// Appends a key's field name: punctuation becomes `_`, and leading digits and `_` go.
 pub fn clean_key(key: &[u8], name: &mut Vec<u8>) {
-    let cleaned = key.iter().map(|&byte| if byte.is_ascii_punctuation() { b'_' } else { byte });
+    let cleaned = key.iter().copied().map(clean_byte);
     name.extend(cleaned.skip_while(|&byte| byte == b'_' || byte.is_ascii_digit()));
+}
+
+#[inline]
+pub fn clean_byte(byte: u8) -> u8 {
+    if byte.is_ascii_punctuation() { b'_' } else { byte }
 }
 
 /// The field value in the text that follows `key=`, or that lies between its quotes.

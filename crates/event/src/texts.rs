@@ -123,10 +123,6 @@ impl Texts {
             .extend(other.bounds[rows.start + 1..=rows.end].iter().map(|end| end - first + base));
     }
 
-    pub fn reserve_bytes(&mut self, more: usize) {
-        self.bytes.reserve(more);
-    }
-
     pub fn truncate(&mut self, count: usize) {
         if count < self.len() {
             self.bytes.truncate(self.bounds[count]);

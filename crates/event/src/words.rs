@@ -23,7 +23,7 @@ pub struct Word {
 }
 
 #[inline]
-pub(crate) fn is_key_byte(byte: u8) -> bool {
+pub fn is_key_byte(byte: u8) -> bool {
     const KEY: ByteSet =
         ByteSet::of(b"_.-0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
     KEY.contains(byte) || !byte.is_ascii()

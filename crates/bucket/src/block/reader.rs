@@ -103,6 +103,7 @@ impl Block {
             .filter(|signs| signs.is_empty() || !self.summary.escapes_plain_bytes)
         {
             None => field.unresolved.extend(absent),
+            Some(_) if !self.column(Root::Raw)?.may_hide_pair(name, &self.chunks)? => {}
             Some(signs) => {
                 for sign in signs {
                     let Some(hits) = self.find(sign)? else { continue };

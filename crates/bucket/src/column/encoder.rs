@@ -39,7 +39,7 @@ impl Level {
 /// The marks of a text, each made when it is first needed.
 pub(crate) struct TextMarks<'a> {
     text: &'a [u8],
-    made: [OnceCell<Marks>; 5],
+    made: [OnceCell<Marks>; 6],
 }
 
 impl<'a> TextMarks<'a> {
@@ -65,6 +65,10 @@ impl<'a> TextMarks<'a> {
 
     pub(super) fn breakers(&self) -> &Marks {
         self.of(3, &token::BREAKERS)
+    }
+
+    pub(super) fn equals(&self) -> &Marks {
+        self.of(5, &const { ByteSet::of(b"=") })
     }
 
     pub(super) fn digits(&self) -> &Marks {

@@ -49,6 +49,13 @@ impl Column {
         }
     }
 
+    /// Whether a pair of this name may lie inside a slot.
+    pub fn may_hide_pair(&self, name: &FieldName, chunks: &Chunks) -> Result<bool> {
+        Ok(
+            matches!(self.form(chunks)?, Form::Shredded(shredded) if shredded.may_hide_pair(name.as_bytes())),
+        )
+    }
+
     /// The values of `rows` as a field holds them. A pair's value can come out empty.
     pub(super) fn field_values(
         &self,

@@ -7,6 +7,7 @@ use skidway_event::wire::{put_size, put_sized};
 use skidway_event::{Interner, Span, append_range, kv};
 
 use super::Role;
+use super::inner_keys::InnerKeysBuilder;
 use super::split::{Cut, Look, look_of, split_json, split_runs, split_words};
 use crate::chunk::Content;
 use crate::column::integers::Codes;
@@ -100,6 +101,8 @@ struct Shredder<'a> {
     skeletons: Vec<Range<usize>>,
     /// The skeleton and member for values that are kept whole.
     whole: Option<(u32, usize)>,
+    inner_keys: InnerKeysBuilder,
+    bytes: usize,
     codes: Vec<u32>,
 }
 
@@ -121,6 +124,8 @@ impl<'a> Shredder<'a> {
             table: Vec::new(),
             skeletons: Vec::new(),
             whole: None,
+            inner_keys: InnerKeysBuilder::default(),
+            bytes: 0,
             codes: Vec::with_capacity(rows),
         }
     }
@@ -142,7 +147,11 @@ impl<'a> Shredder<'a> {
             }
             plan = self.plan(span, family, false);
         }
+        self.bytes += span.len();
         let Plan::Shred(code, slots) = plan else { return self.keep_whole(span) };
+        if self.level == Level::Events {
+            self.inner_keys.add(text, marks.equals(), span, &self.cuts);
+        }
         self.codes.push(code);
         for (&member, cut) in self.slot_members[slots].iter().zip(&self.cuts) {
             self.members[member as usize].spans.push(cut.span);
@@ -302,6 +311,8 @@ impl<'a> Shredder<'a> {
             }
         }
         out.push(tag::SHREDDED);
+        put_size(out, self.bytes);
+        self.inner_keys.put(out);
         put_size(out, self.members.len());
         let mut description = Vec::new();
         for (member, (users, _)) in self.members.into_iter().zip(users) {

@@ -7,6 +7,7 @@
 mod encode;
 mod field;
 mod find;
+mod inner_keys;
 mod rebuild;
 mod split;
 
@@ -17,11 +18,12 @@ use bytes::Bytes;
 use skidway_event::Texts;
 use skidway_event::wire::Reader;
 
+use self::inner_keys::InnerKeys;
 use super::integers::Codes;
 use super::{Column, cached, every_row};
 use crate::chunk::{Chunks, Data};
 use crate::error::{BucketError, Result, ensure};
-use crate::limits::{MAX_COLUMNS, MAX_ROWS, MAX_SKELETONS};
+use crate::limits::{MAX_CHUNK_BYTES, MAX_COLUMNS, MAX_ROWS, MAX_SKELETONS};
 
 /// What a column's values are to field extraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -48,6 +50,9 @@ impl Role {
 
 pub(super) struct Shredded {
     rows: usize,
+    /// Of all the values.
+    bytes: usize,
+    inner_keys: InnerKeys,
     members: Vec<Member>,
     skeleton_count: usize,
     table: Data,
@@ -91,6 +96,7 @@ impl Skeletons {
 impl Shredded {
     pub fn read(reader: &mut Reader<'_>, column: &Column) -> Result<Self> {
         let description = &column.description;
+        let (bytes, inner_keys) = (reader.size(MAX_CHUNK_BYTES)?, InnerKeys::read(reader)?);
         let mut members = Vec::new();
         for _ in 0..reader.size(MAX_COLUMNS + 1)? {
             let (role, is_universal) =
@@ -105,6 +111,8 @@ impl Shredded {
         let codes = Codes::read(reader, description, column.rows, skeleton_count)?;
         Ok(Self {
             rows: column.rows,
+            bytes,
+            inner_keys,
             members,
             skeleton_count,
             table,
@@ -113,11 +121,17 @@ impl Shredded {
         })
     }
 
+    /// Whether a pair of this name may lie inside a slot.
+    pub fn may_hide_pair(&self, name: &[u8]) -> bool {
+        self.inner_keys.may_include(name)
+    }
+
     fn skeletons(&self, chunks: &Chunks) -> Result<&Skeletons> {
         cached(&self.skeletons, || {
             let table = self.table.load(chunks)?;
             let reader = &mut Reader::new(&table);
-            let mut all = Skeletons::default();
+            let mut all =
+                Skeletons { slots: Vec::with_capacity(table.len() / 2), ..Skeletons::default() };
             for _ in 0..reader.count()? {
                 all.literals.push(reader.sized()?);
             }
