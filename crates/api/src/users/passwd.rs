@@ -69,6 +69,11 @@ impl Passwd {
     }
 
     pub(super) fn set_hash(&mut self, name: &str, hash: &str) -> Result<(), PasswdError> {
+        let is_set = |row: &Vec<String>| row[NAME] == name && row[HASH] == hash && can_log_in(row);
+        // A seed's hash is planted at every start, and a full disk must not prevent one.
+        if self.rows.iter().any(is_set) {
+            return Ok(());
+        }
         self.rows.retain(|row| !row[NAME].eq_ignore_ascii_case(name));
         self.rows
             .push(["", name, hash, "", "Administrator", "admin", "", ""].map(Into::into).into());
@@ -101,5 +106,19 @@ pub(super) fn matches(password: &[u8], hash: &str) -> bool {
         Argon2::default().verify_password(password, hash).is_ok()
     } else {
         ShaCrypt::default().verify_password(password, hash).is_ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn planting_the_same_hash_again_needs_no_disk() {
+        let hash = Argon2::default().hash_password(b"secret").unwrap().to_string();
+        let row = ["", "admin", &hash, "", "", "admin"].map(Into::into).into();
+        let mut passwd = Passwd { path: "/dev/null/passwd".into(), rows: vec![row] };
+        assert!(passwd.set_hash("admin", &hash).is_ok());
+        assert!(passwd.set_hash("other", &hash).is_err());
     }
 }
