@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use skidway_conf::{Conf, ConfError, Finding, Ineffective, Setting, StanzaSpec};
 
 const NO_CONSOLE: &str = "there is no web console";
+const SPLUNKS_CERTIFICATE: &str = "etc/auth/server.pem";
 
 const HOST_PORT: Setting<(Option<IpAddr>, u16)> = Setting::custom(
     "mgmtHostPort",
@@ -32,8 +33,8 @@ const SERVER_CERT: Setting<PathBuf> = Setting::path(
     "",
     "A PEM file with the node's certificate, key and chain. If unset, one is generated.",
 );
-const KEY_PASSWORD: Setting<String> =
-    Setting::secret("sslPassword", "The password of the key in `serverCert`.");
+const KEY_PASSWORD: Setting<Option<String>> =
+    Setting::optional_secret("sslPassword", "The password of the key in `serverCert`.");
 const ALLOW_TLS12: Setting<bool> = Setting::custom(
     "sslVersions",
     "tls1.2",
@@ -57,10 +58,10 @@ const BASE_SEARCHES: Setting<usize> = Setting::integer(
     "6",
     "Searches that may run at once, beside those allowed for each core.",
 )
-.between(0, 256);
+.capped_at(MAX_SEARCHES as u64);
 const SEARCHES_PER_CORE: Setting<usize> =
     Setting::integer("max_searches_per_cpu", "1", "More searches at once, for each core.")
-        .between(0, 64);
+        .capped_at(64);
 /// Each search holds one of the runtime's 512 blocking threads.
 const MAX_SEARCHES: usize = 256;
 
@@ -113,6 +114,12 @@ impl ApiConfig {
         if web.get(&START_CONSOLE)? {
             warnings.push(web.warning(&START_CONSOLE, format!("no effect: {NO_CONSOLE}")));
         }
+        let mut certificate = tls.optional(&SERVER_CERT)?;
+        let stock = conf.home().join(SPLUNKS_CERTIFICATE);
+        if certificate.take_if(|path| *path == stock && !path.exists()).is_some() {
+            let cause = "the file that Splunk generates is not here, so Skidway generates its own";
+            warnings.push(tls.warning(&SERVER_CERT, cause));
+        }
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let searches = limits.get(&BASE_SEARCHES)? + limits.get(&SEARCHES_PER_CORE)? * cores;
         if searches == 0 {
@@ -121,8 +128,8 @@ impl ApiConfig {
         Ok(Self {
             port,
             tls: tls.get(&ENABLE_TLS)?,
-            certificate: tls.optional(&SERVER_CERT)?,
-            key_password: tls.optional(&KEY_PASSWORD)?,
+            certificate,
+            key_password: tls.get(&KEY_PASSWORD)?,
             tls12: tls.get(&ALLOW_TLS12)?,
             concurrent_searches: searches.min(MAX_SEARCHES),
             warnings,
@@ -133,7 +140,7 @@ impl ApiConfig {
 /// Splunk's list of versions, in which `*` and `tls` stand for all and `-` takes one away.
 fn allows_tls12(list: &str) -> Result<bool, String> {
     let (mut tls12, mut tls13) = (false, false);
-    for version in list.to_ascii_lowercase().split(',').map(str::trim) {
+    for version in list.trim_matches('"').to_ascii_lowercase().split(',').map(str::trim) {
         let allowed = !version.starts_with('-');
         match version.trim_start_matches('-') {
             "*" | "tls" => (tls12, tls13) = (allowed, allowed),
@@ -157,6 +164,7 @@ mod tests {
             ("TLS1.3", Some(false)),
             ("*, -ssl2", Some(true)),
             ("tls,-tls1.2", Some(false)),
+            ("\"tls1.2\"", Some(true)),
             ("tls1.0", None),
             ("1.2", None),
         ] {

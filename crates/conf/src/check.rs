@@ -86,6 +86,8 @@ impl Checker<'_> {
             stanza.read(setting.about(), Some(assignment), |it| setting.validate(it))
         {
             self.findings.push(error.into());
+        } else if let Some(caveat) = setting.about().caveat(value) {
+            self.warn(origin, format!("{name}: {caveat}"));
         }
         if value.contains(" #") || value.contains("\t#") {
             self.warn(origin, format!("{name}: the `#` and what follows are part of the value"));

@@ -22,6 +22,8 @@ pub struct About {
     pub(crate) help: Text,
     pub(crate) kind: Kind,
     range: (u64, u64),
+    /// A larger number counts as this one, with a warning.
+    cap: u64,
     unit: u64,
     choices: &'static [Text],
 }
@@ -37,9 +39,23 @@ pub(crate) enum Kind {
 }
 
 impl About {
+    /// How a valid value will not do what it says.
+    pub(crate) fn caveat(&self, text: &str) -> Option<String> {
+        let number = match self.kind {
+            Kind::Integer => text.parse().ok()?,
+            Kind::Bytes => value::bytes(text, self.unit).ok()?,
+            Kind::Secret => return value::secret(text).err().map(|why| format!("ignored: {why}")),
+            _ => return None,
+        };
+        (number > self.cap).then(|| format!("lowered to {}, the most that is supported", self.cap))
+    }
+
     pub(crate) fn type_name(&self) -> String {
         match (self.kind, self.range) {
             (Kind::Plain(name), _) => name.to_owned(),
+            (Kind::Integer, (min, _)) if self.cap < u64::MAX => {
+                format!("integer, {min} to {}", self.cap)
+            }
             (Kind::Integer, (min, u64::MAX)) => format!("integer, {min} or more"),
             (Kind::Integer, (min, max)) => format!("integer, {min} to {max}"),
             (Kind::Bytes, _) => match value::BYTE_UNITS.iter().find(|unit| unit.1 == self.unit) {
@@ -75,8 +91,9 @@ impl<T> Setting<T> {
         kind: Kind,
         parse: fn(&str, &About) -> Result<T, String>,
     ) -> Self {
-        let range = (0, u64::MAX);
-        Self { about: About { name, default, help, kind, range, unit: 1, choices: &[] }, parse }
+        let (range, cap) = ((0, u64::MAX), u64::MAX);
+        let about = About { name, default, help, kind, range, cap, unit: 1, choices: &[] };
+        Self { about, parse }
     }
 
     /// A type of the caller's own, such as `|text, _| text.parse().map_err(|_| "expected ...".into())`.
@@ -98,13 +115,19 @@ impl<T> Setting<T> {
 impl<T: TryFrom<u64>> Setting<T> {
     pub const fn integer(name: Text, default: Text, help: Text) -> Self {
         Self::new([name, default, help], Kind::Integer, |text, about| {
-            value::integer(text, about.range)
+            value::integer(text, about.range, about.cap)
         })
     }
 
     /// Limits an `integer` setting; both ends are allowed.
     pub const fn between(mut self, min: u64, max: u64) -> Self {
         self.about.range = (min, max);
+        self
+    }
+
+    /// For an `integer` or a size that Splunk lets go higher: more counts as `cap`, with a warning.
+    pub const fn capped_at(mut self, cap: u64) -> Self {
+        self.about.cap = cap;
         self
     }
 }
@@ -125,7 +148,9 @@ impl Setting<u16> {
 impl Setting<u64> {
     /// A size in bytes. Takes `KB`, `MB`, `GB` and `TB`.
     pub const fn bytes(name: Text, default: Text, help: Text) -> Self {
-        Self::new([name, default, help], Kind::Bytes, |text, about| value::bytes(text, about.unit))
+        Self::new([name, default, help], Kind::Bytes, |text, about| {
+            Ok(value::bytes(text, about.unit)?.min(about.cap))
+        })
     }
 
     /// A size in bytes, where a bare number counts megabytes.
@@ -151,6 +176,15 @@ impl Setting<String> {
     /// Text that no message repeats.
     pub const fn secret(name: Text, help: Text) -> Self {
         Self::new([name, "", help], Kind::Secret, |text, _| value::secret(text))
+    }
+}
+
+impl Setting<Option<String>> {
+    /// A secret that a node may not need. One that Splunk encrypted is unset, with a warning.
+    pub const fn optional_secret(name: Text, help: Text) -> Self {
+        Self::new([name, "", help], Kind::Secret, |text, _| {
+            Ok(value::secret(text).ok().filter(|secret| !secret.is_empty()))
+        })
     }
 }
 

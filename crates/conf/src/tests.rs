@@ -202,3 +202,21 @@ fn the_closest_pattern_describes_a_stanza() {
          the variable $NO_SUCH_VARIABLE_HERE is not set"
     );
 }
+
+#[test]
+fn a_value_that_cannot_be_taken_as_written_draws_a_warning() {
+    const COUNT: Setting<u8> = Setting::integer("count", "1", "").capped_at(9);
+    const ROOM: Setting<u64> = Setting::bytes("room", "1", "").capped_at(1024);
+    const KEY: Setting<Option<String>> = Setting::optional_secret("key", "");
+    const SPECS: &[StanzaSpec] = &[StanzaSpec::new("inputs", "a", "", &[&COUNT, &ROOM, &KEY])];
+    for (text, key, warnings) in [
+        ("[a]\ncount = 9\nroom = 1KB\nkey = hush", Some("hush"), 0),
+        ("[a]\ncount = 1000\nroom = 2KB\nkey = $7$hush", None, 3),
+    ] {
+        let conf = inputs(text);
+        let (stanza, findings) = (conf.stanza("inputs", "a"), check(&conf, SPECS));
+        assert_eq!((stanza.get(&COUNT), stanza.get(&ROOM)), (Ok(9), Ok(1024)));
+        assert_eq!((stanza.get(&KEY).unwrap().as_deref(), findings.len()), (key, warnings));
+        assert!(findings.iter().all(|it| !it.is_error() && !it.message.contains("hush")));
+    }
+}

@@ -11,9 +11,13 @@ pub fn boolean(text: &str) -> Result<bool, String> {
     }
 }
 
-pub(crate) fn integer<T: TryFrom<u64>>(text: &str, (min, max): (u64, u64)) -> Result<T, String> {
-    let number = text.parse().ok().filter(|number| (min..=max).contains(number));
-    number.and_then(|number| T::try_from(number).ok()).ok_or_else(|| match max {
+pub(crate) fn integer<T: TryFrom<u64>>(
+    text: &str,
+    (min, max): (u64, u64),
+    cap: u64,
+) -> Result<T, String> {
+    let number = text.parse::<u64>().ok().filter(|number| (min..=max).contains(number));
+    number.and_then(|number| T::try_from(number.min(cap)).ok()).ok_or_else(|| match max {
         u64::MAX => format!("expected a whole number, {min} or more"),
         _ => format!("expected a whole number from {min} to {max}"),
     })

@@ -69,7 +69,8 @@ impl NodeConfig {
         let mut api = noting(ApiConfig::from_conf(conf), findings)?;
         findings.append(&mut api.warnings);
 
-        let hec = hec?;
+        let mut hec = hec?;
+        findings.append(&mut hec.warnings);
         let hec_has_tls = hec.listener.enabled && hec.listener.tls;
         let hec_file = hec.listener.certificate.as_deref().filter(|_| hec_has_tls);
         let needs_node_file = api.tls || (hec_has_tls && hec_file.is_none());

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use skidway_conf::{Conf, ConfError, Setting, Stanza};
+use skidway_conf::{Conf, ConfError, Finding, Setting, Stanza};
 use skidway_platform::http;
 
 use super::acks::AckLimits;
@@ -17,6 +17,8 @@ pub const BATCH_GROWTH: usize = 2;
 /// A body and its events are in memory together, and the budget's last quarter may be taken.
 const MEMORY_PER_BODY_BYTE: usize = 2 + BATCH_GROWTH;
 const LEAST_DEFAULT_MEMORY: usize = 64 << 20;
+/// What the default max_content_length needs.
+const USUAL_MEMORY: usize = 512 << 20;
 
 /// What a node needs to open the collector's port.
 #[derive(Clone)]
@@ -32,6 +34,8 @@ pub struct ListenerConfig {
 
 pub struct HecConfig {
     pub listener: ListenerConfig,
+    /// Values that are valid but may not do what is wanted.
+    pub warnings: Vec<Finding>,
     pub(super) tokens: Tokens,
     pub(super) headers: ReplyHeaders,
     pub(super) max_body_bytes: usize,
@@ -44,17 +48,18 @@ pub struct HecConfig {
 }
 
 impl HecConfig {
-    /// `has_index` says which indexes the node has, since every token's default must be one.
+    /// `has_index` says which indexes the node has, for warnings about tokens that name others.
     pub fn from_conf(conf: &Conf, has_index: impl Fn(&str) -> bool) -> Result<Self, ConfError> {
         let (http, limits) = (conf.stanza("inputs", "http"), conf.stanza("limits", "http_input"));
         let max_body_bytes = size(limits, &s::MAX_CONTENT_LENGTH)?;
+        let mut warnings = Vec::new();
         Ok(Self {
             listener: ListenerConfig::from_stanza(http)?,
-            tokens: Tokens::from_conf(conf, has_index)?,
+            tokens: Tokens::from_conf(conf, has_index, &mut warnings)?,
             headers: ReplyHeaders::from_stanza(http)?,
             max_body_bytes,
             max_event_bytes: size(http, &s::MAX_EVENT_SIZE)?,
-            memory_bytes: memory_bytes(limits, max_body_bytes)?,
+            memory_bytes: memory_bytes(limits, max_body_bytes, &mut warnings)?,
             busy_is_429: http.get(&s::BACKPRESSURE)? != "disabled",
             acks: AckLimits {
                 channels: limits.get(&s::MAX_CHANNELS)?,
@@ -63,6 +68,7 @@ impl HecConfig {
             },
             max_keys: limits.get(&s::MAX_KEYS)?,
             key_lifetime: limits.get(&s::KEY_LIFETIME)?,
+            warnings,
         })
     }
 
@@ -84,7 +90,7 @@ impl ListenerConfig {
             port: http.get(&s::PORT)?,
             tls: http.get(&s::ENABLE_SSL)?,
             certificate: http.optional(&s::SERVER_CERT)?,
-            key_password: http.optional(&s::SSL_PASSWORD)?,
+            key_password: http.get(&s::SSL_PASSWORD)?,
             limits: http::Limits { connections, idle: http.get(&s::KEEP_ALIVE)?, ..defaults },
         })
     }
@@ -92,14 +98,26 @@ impl ListenerConfig {
 
 fn size(stanza: Stanza<'_>, setting: &Setting<u64>) -> Result<usize, ConfError> {
     match stanza.get(setting)? {
-        bytes @ 1..=0x4000_0000 => Ok(bytes as usize),
-        _ => Err(stanza.error(setting, "must be from 1 byte to 1GB")),
+        0 => Err(stanza.error(setting, "must be from 1 byte to 1GB")),
+        bytes => Ok(bytes as usize),
     }
 }
 
-fn memory_bytes(limits: Stanza<'_>, max_body_bytes: usize) -> Result<usize, ConfError> {
+fn memory_bytes(
+    limits: Stanza<'_>,
+    max_body_bytes: usize,
+    warnings: &mut Vec<Finding>,
+) -> Result<usize, ConfError> {
     let least = max_body_bytes.saturating_mul(MEMORY_PER_BODY_BYTE);
     let Some(bytes) = limits.optional(&s::MAX_MEMORY)? else {
+        if least > USUAL_MEMORY {
+            let cause = format!(
+                "requests in flight may now take {} MB of memory; lower it, or set max_memory \
+                 to confirm",
+                least >> 20
+            );
+            warnings.push(limits.warning(&s::MAX_CONTENT_LENGTH, cause));
+        }
         return Ok(least.max(LEAST_DEFAULT_MEMORY));
     };
     if bytes < least as u64 {

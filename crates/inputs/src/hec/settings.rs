@@ -7,6 +7,7 @@ use skidway_conf::{AnySetting, Ineffective, Setting, StanzaSpec};
 
 /// The marks of this many channels and as many keys fit in what the indexer keeps.
 const MAX_MARKS: u64 = 100_000;
+const MAX_SIZE: u64 = 1 << 30;
 
 pub const DISABLED: Setting<bool> = Setting::boolean("disabled", "true", "Turns HEC off.");
 pub const PORT: Setting<u16> = Setting::port("port", "8088", "The port to listen on.");
@@ -16,8 +17,8 @@ pub const SERVER_CERT: Setting<PathBuf> = Setting::path(
     "",
     "A PEM file with the certificate, key and chain, if not the node's own.",
 );
-pub const SSL_PASSWORD: Setting<String> =
-    Setting::secret("sslPassword", "The password of the key in serverCert.");
+pub const SSL_PASSWORD: Setting<Option<String>> =
+    Setting::optional_secret("sslPassword", "The password of the key in serverCert.");
 pub const KEEP_ALIVE: Setting<Duration> =
     Setting::seconds("keepAliveIdleTimeout", "7200", "How long an idle connection stays open.");
 pub const MAX_SOCKETS: Setting<i64> = Setting::custom(
@@ -31,7 +32,8 @@ pub const MAX_EVENT_SIZE: Setting<u64> = Setting::bytes(
     "maxEventSize",
     "5MB",
     "The largest envelope. A longer raw line is split into events of this size.",
-);
+)
+.capped_at(MAX_SIZE);
 pub const ACK_IDLE_CLEANUP: Setting<bool> =
     Setting::boolean("ackIdleCleanup", "true", "Drops the unpolled ids of an idle channel.");
 pub const MAX_IDLE_TIME: Setting<Duration> =
@@ -88,7 +90,8 @@ pub const MAX_CONTENT_LENGTH: Setting<u64> = Setting::bytes(
     "max_content_length",
     "128MB",
     "The largest request body, both as sent and decompressed.",
-);
+)
+.capped_at(MAX_SIZE);
 pub const MAX_MEMORY: Setting<u64> = Setting::bytes(
     "max_memory",
     "",
@@ -99,7 +102,8 @@ pub const MAX_CHANNELS: Setting<usize> = Setting::integer(
     "100000",
     "Channels remembered. Past it, one not used lately is forgotten.",
 )
-.between(1, MAX_MARKS);
+.between(1, u64::MAX)
+.capped_at(MAX_MARKS);
 pub const MAX_PENDING: Setting<u64> = Setting::integer(
     "max_number_of_acked_requests_pending_query_per_ack_channel",
     "1000000",
@@ -155,6 +159,10 @@ pub const SETTINGS: &[StanzaSpec] = &[
         Ineffective {
             names: &["dedicatedIoThreads", "maxThreads"],
             reason: "connections share one thread per core",
+        },
+        Ineffective {
+            names: &["acceptFrom", "requireClientCert"],
+            reason: "anyone who reaches the port with a token is served; use a firewall or a proxy",
         },
         Ineffective {
             names: &["busyKeepAliveIdleTimeout"],

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use hyper::HeaderMap;
 use hyper::header::AUTHORIZATION;
-use skidway_conf::{Conf, ConfError, Stanza};
+use skidway_conf::{Conf, ConfError, Finding, Stanza};
 use skidway_platform::http::{authorization, basic_credentials};
 use subtle::ConstantTimeEq;
 use xxhash_rust::xxh3::xxh3_64;
@@ -63,6 +63,16 @@ impl Token {
         })
     }
 
+    /// Only warnings, since one stale token must not keep the others from being served.
+    fn missing_indexes(&self, stanza: Stanza<'_>, exists: impl Fn(&str) -> bool) -> Vec<Finding> {
+        let cause = |index| {
+            format!("there is no index {index}, so its events are refused; add it to indexes.conf")
+        };
+        let others = self.other_indexes.iter().filter(|it| **it != self.index && !exists(it));
+        let own = (!exists(&self.index)).then(|| stanza.warning(&s::INDEX, cause(&self.index)));
+        others.map(|index| stanza.warning(&s::INDEXES, cause(index))).chain(own).collect()
+    }
+
     pub fn may_write(&self, index: &str) -> bool {
         index == self.index
             || self.other_indexes.is_empty()
@@ -79,7 +89,11 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    pub fn from_conf(conf: &Conf, has_index: impl Fn(&str) -> bool) -> Result<Self, ConfError> {
+    pub fn from_conf(
+        conf: &Conf,
+        has_index: impl Fn(&str) -> bool,
+        warnings: &mut Vec<Finding>,
+    ) -> Result<Self, ConfError> {
         let mut tokens = Self::default();
         for (name, stanza) in conf.stanzas_with_prefix("inputs", "http://") {
             let token = Token::from_stanza(name, stanza)?;
@@ -93,9 +107,8 @@ impl Tokens {
                 let cause = format!("is the same as that of [http://{}]", other.name);
                 return Err(stanza.error(&s::TOKEN, cause));
             }
-            if !token.disabled && !has_index(&token.index) {
-                let cause = format!("there is no index {}; add it to indexes.conf", token.index);
-                return Err(stanza.inheriting("http").error(&s::INDEX, cause));
+            if !token.disabled {
+                warnings.extend(token.missing_indexes(stanza.inheriting("http"), &has_index));
             }
             let hash = tokens.hasher.hash_one(token.secret.as_bytes());
             tokens.by_hash.entry(hash).or_default().push(Arc::new(token));

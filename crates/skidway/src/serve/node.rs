@@ -104,7 +104,6 @@ impl Node {
         self.servers.join_all().await;
         self.sets.stop().await;
         let sealed = tokio::task::spawn_blocking(move || self.indexer.shutdown()).await?;
-        sealed
-            .context("cannot seal the open shards; the next start recovers them from the journals")
+        sealed.context("cannot seal the open shards")
     }
 }

@@ -33,7 +33,6 @@ fn an_error_fails_check_and_keeps_the_node_from_starting() {
     for (file, text, cause) in [
         ("inputs.conf", "[http]\nport = eighty", "expected a whole number"),
         ("inputs.conf", "[http]\nport 80", "expected `name = value`"),
-        ("inputs.conf", "[http://test]\nindex = nowhere", "nowhere"),
         ("inputs.conf", "[http://test]\ntoken = $7$hush", "encrypted by Splunk"),
         ("server.conf", "[sslConfig]\nrequireClientCert = true", "not supported"),
         ("user-seed.conf", "[user_info]\nHASHED_PASSWORD = hush", "expected a hash"),
@@ -49,6 +48,46 @@ fn an_error_fails_check_and_keeps_the_node_from_starting() {
             assert!(!report.contains("hush"), "{report}");
         }
     }
+}
+
+#[test]
+fn the_usual_values_of_a_splunk_indexer_start_a_node_with_warnings() {
+    let mut node = Node::configured(&[
+        (
+            "inputs.conf",
+            "host = idx1\n[http://test]\nindexes = main,summary\n[http]\nsslPassword = $7$hush",
+        ),
+        (
+            "server.conf",
+            "[general]\npass4SymmKey = $7$hush\n[sslConfig]\nenableSplunkdSSL = true\n\
+             serverCert = $SPLUNK_HOME/etc/auth/server.pem\nsslPassword = $7$hush",
+        ),
+        (
+            "limits.conf",
+            "[http_input]\nmax_content_length = 838860800\nmax_number_of_ack_channel = 1000000\n\
+             [search]\nbase_max_searches = 500",
+        ),
+        (
+            "indexes.conf",
+            "[_internal]\nhomePath = volume:hot/_internaldb/db\n[_audit]\n[volume:hot]",
+        ),
+    ]);
+    let report = node.run(&["check"]).ok();
+    for expected in [
+        "no index summary",
+        "sslPassword: ignored",
+        "generates its own",
+        "3200 MB",
+        "max_number_of_ack_channel: lowered to 100000",
+        "base_max_searches: lowered to 256",
+        "homePath has no effect",
+    ] {
+        assert!(report.contains(expected), "{expected}: {report}");
+    }
+    node.serve();
+    node.send(r#"{"event":"moved"}"#);
+    assert_eq!(node.count("moved"), 1);
+    assert!(!report.contains("hush") && !node.log().contains("hush"));
 }
 
 #[test]

@@ -1,7 +1,5 @@
 //! Settings take effect, and mistakes in them are refused with their place.
 
-use skidway_indexer::AppendError;
-
 use super::{Node, conf, hec_config};
 
 #[test]
@@ -9,8 +7,6 @@ fn mistakes_are_named() {
     let cases = [
         ("[http://a]\nindex = main", "", "[http://a] token: is required"),
         ("[http://z]\ntoken = plain", "", "is the same as that of [http://plain]"),
-        ("[http://a]\ntoken = a\nindex = typo", "", ":3: [http://a] index: there is no index typo"),
-        ("[http://a]\ntoken = a\nindexes = typo", "", "there is no index typo"),
         ("[http]\nreplyHeader.Content-Length = 1", "", "cannot send the header Content-Length"),
         ("[http]\nchannel_cookie = a;b", "", "not a valid name for a cookie"),
         ("[http]\nmaxEventSize = 0", "", "maxEventSize: must be from 1 byte"),
@@ -23,19 +19,34 @@ fn mistakes_are_named() {
 }
 
 #[test]
-fn a_disabled_token_needs_no_index_and_splunks_body_limit_is_accepted() {
-    let conf =
-        conf("[http://a]\ntoken = a\nindex = gone\ndisabled = 1", "max_content_length = 838860800");
-    assert_eq!(hec_config(&conf).unwrap().example_token(), Some("plain"));
+fn doubtful_values_draw_a_warning() {
+    let cases = [
+        ("[http://a]\ntoken = a\nindex = typo", "", Some("index: there is no index typo")),
+        (
+            "[http://a]\ntoken = a\nindexes = main, typo",
+            "",
+            Some("indexes: there is no index typo"),
+        ),
+        ("[http://a]\ntoken = a\nindex = typo\ndisabled = 1", "", None),
+        ("", "max_content_length = 838860800", Some("may now take 3200 MB")),
+        ("", "max_content_length = 838860800\nmax_memory = 4GB", None),
+    ];
+    for (inputs, limits, expected) in cases {
+        let warnings = hec_config(&conf(inputs, limits)).unwrap().warnings;
+        assert_eq!(warnings.len(), usize::from(expected.is_some()), "{warnings:?}");
+        assert!(expected.is_none_or(|it| warnings[0].message.contains(it)), "{warnings:?}");
+    }
 }
 
-#[test]
-fn a_full_queue_is_429_only_with_backpressure_on() {
-    for (inputs, expected) in
-        [("", (9, 503)), ("[http]\nbackpressureState = warn_at_80", (26, 429))]
-    {
-        let full = AppendError::QueueFull { limit_bytes: 1 };
-        let code = Node::start(inputs, "").hec.committer.refusal(&full).code;
-        assert_eq!((code.number(), code.status().as_u16()), expected);
+#[tokio::test]
+async fn a_token_whose_index_is_missing_can_only_write_to_others() {
+    let node = Node::start("[http://a]\ntoken = a\nindex = gone", "");
+    for (path, body, code) in [
+        ("/raw", "text", 7),
+        ("/event", r#"{"event":1}"#, 7),
+        ("/event", r#"{"event":1,"index":"web"}"#, 0),
+    ] {
+        assert_eq!(node.post("a", path, body).await.json()["code"], code);
     }
+    assert_eq!(node.events().len(), 1);
 }

@@ -3,6 +3,7 @@
 mod bodies;
 mod config;
 mod durability;
+mod overload;
 mod scenarios;
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};

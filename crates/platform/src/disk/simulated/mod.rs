@@ -70,6 +70,11 @@ impl SimulatedDisk {
         state.halt_at = Some(state.steps + steps);
     }
 
+    /// Makes every operation hang until the result is dropped.
+    pub fn stall(&self) -> impl Sized {
+        self.state.lock()
+    }
+
     /// Whether a change or a sync has run into the halt.
     pub fn has_halted(&self) -> bool {
         self.state.lock().has_halted()
