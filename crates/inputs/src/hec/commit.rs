@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use skidway_event::EventBatch;
-use skidway_indexer::{AppendError, Indexer, Mark};
+use skidway_indexer::{AppendError, Mark};
 use skidway_platform::clock::Clock;
 
 use super::acks::{Acks, ChannelKey};
@@ -12,6 +12,7 @@ use super::idempotency::{Answer, Claim, Claimed, Key, Keys};
 use super::parse::Parsed;
 use super::reply::{Code, Reply};
 use super::status::Counters;
+use crate::Sets;
 
 pub struct Submission {
     pub parsed: Parsed,
@@ -25,23 +26,19 @@ pub struct Submission {
 pub struct Committer {
     pub acks: Acks,
     pub keys: Keys,
-    indexer: Arc<Indexer>,
+    sets: Arc<Sets>,
     clock: Arc<dyn Clock>,
     counters: Arc<Counters>,
     queue_full: Code,
 }
 
 impl Committer {
-    pub fn restore(
-        config: &HecConfig,
-        indexer: &Arc<Indexer>,
-        clock: &Arc<dyn Clock>,
-        counters: &Arc<Counters>,
-    ) -> Arc<Self> {
+    pub fn restore(config: &HecConfig, sets: &Arc<Sets>, counters: &Arc<Counters>) -> Arc<Self> {
+        let (indexer, clock) = (sets.indexer(), sets.clock());
         Arc::new(Self {
             acks: Acks::restore(config.acks, indexer, clock.elapsed()),
             keys: Keys::restore(config.max_keys, config.key_lifetime, indexer, clock.elapsed()),
-            indexer: Arc::clone(indexer),
+            sets: Arc::clone(sets),
             clock: Arc::clone(clock),
             counters: Arc::clone(counters),
             queue_full: if config.busy_is_429 { Code::QueueAtCapacity } else { Code::Busy },
@@ -113,7 +110,9 @@ impl Committer {
     ) -> Result<(), Reply> {
         let events = batch.len();
         if events > 0 || !marks.is_empty() {
-            let appended = self.indexer.append(self.indexer.pick_set(), batch, marks).await;
+            let throttled = || self.queue_full.noting("requests exceed maxKBps");
+            let set = self.sets.admit(body_bytes).await.ok_or_else(throttled)?;
+            let appended = self.sets.indexer().append(set, batch, marks).await;
             appended.map_err(|error| self.refusal(&error))?;
         }
         if events > 0 {
@@ -124,7 +123,7 @@ impl Committer {
 
     /// The health endpoint's refusal, if a request would now get one.
     pub fn health(&self) -> Result<(), Reply> {
-        match self.indexer.health().refusal {
+        match self.sets.indexer().health().refusal {
             None => Ok(()),
             Some(why) if why == AppendError::ShuttingDown.to_string() => {
                 Err(Code::ShuttingDown.into())

@@ -43,6 +43,8 @@ use skidway_platform::http::{self, Body};
 use status::{Counters, Sender};
 pub use status::{HecStatus, Trouble};
 
+use crate::Sets;
+
 const JSON: &str = "application/json; charset=UTF-8";
 const RETRY_AFTER_SECONDS: &str = "2";
 
@@ -57,9 +59,10 @@ pub struct Hec {
 }
 
 impl Hec {
-    pub fn new(config: HecConfig, indexer: Arc<Indexer>, clock: Arc<dyn Clock>) -> Self {
+    pub fn new(config: HecConfig, sets: &Arc<Sets>) -> Self {
+        let (indexer, clock) = (sets.indexer().clone(), sets.clock().clone());
         let (bodies, counters) = (BodyReader::new(config.memory_bytes), Arc::default());
-        let committer = Committer::restore(&config, &indexer, &clock, &counters);
+        let committer = Committer::restore(&config, sets, &counters);
         Self { config, indexer, clock, bodies, hosts: Hosts::default(), committer, counters }
     }
 

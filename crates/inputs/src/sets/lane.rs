@@ -1,5 +1,6 @@
 //! An input's way into the sets.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -75,12 +76,16 @@ impl Lane {
     ) -> Receipt<T> {
         let (sender, receipt) = oneshot::channel();
         let run = move |batch: &mut EventBatch| {
-            let (counts, marks, value) = job(batch);
+            let Ok((counts, marks, value)) = catch_unwind(AssertUnwindSafe(|| job(batch))) else {
+                let error = SubmitError::Failed("parsing crashed, which is a bug".into());
+                sender.send(Err(error.clone())).ok();
+                return Err(error);
+            };
             let reply = move |outcome: Result<(), SubmitError>| {
                 // A caller that has gone needs no answer.
                 sender.send(outcome.map(|()| value)).ok();
             };
-            (counts, marks, Box::new(reply) as Reply)
+            Ok((counts, marks, Box::new(reply) as Reply))
         };
         let set = self.state.set.unwrap_or_else(|| self.sets.pick_for_chunk());
         self.sets.all[set].push(Task { lane: self.state.clone(), bytes, run: Box::new(run) }).await;

@@ -8,13 +8,15 @@ mod lane;
 mod last_chance;
 mod meter;
 mod set;
+#[cfg(test)]
+mod tests;
 mod throttle;
 mod weights;
 
-use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 use config::Policy;
 pub use config::{SETTINGS, SetsConfig};
@@ -25,6 +27,7 @@ use set::Set;
 use skidway_event::EventBatch;
 use skidway_indexer::{Indexer, Mark};
 use skidway_platform::clock::Clock;
+use skidway_platform::http::Shutdown;
 use tokio::task::JoinSet;
 use weights::Weights;
 
@@ -47,6 +50,7 @@ pub struct Sets {
     next_for_chunk: AtomicUsize,
     weights: Option<Mutex<Weights>>,
     inputs: Mutex<Vec<InputMeter>>,
+    draining: Shutdown,
     draining_since: OnceLock<Instant>,
     storers: Mutex<JoinSet<()>>,
 }
@@ -58,6 +62,26 @@ impl Sets {
         indexer: Arc<Indexer>,
         clock: Arc<dyn Clock>,
     ) -> io::Result<Arc<Self>> {
+        let sets = Self::unstarted(config, indexer, clock);
+        for number in 0..sets.count() {
+            let (parser, storer) = (sets.clone(), sets.clone());
+            let thread = thread::Builder::new().name(format!("parser-{number}"));
+            let thread = thread.spawn(move || parser.all[number].run_parser(&parser))?;
+            sets.storers.lock().spawn(async move {
+                storer.all[number].run_storer(&storer).await;
+                // The parser has finished, and catches its jobs' panics.
+                thread.join().ok();
+            });
+        }
+        Ok(sets)
+    }
+
+    /// Enough for [`Self::admit`], which needs no threads.
+    pub(crate) fn unstarted(
+        config: SetsConfig,
+        indexer: Arc<Indexer>,
+        clock: Arc<dyn Clock>,
+    ) -> Arc<Self> {
         let count = indexer.sets();
         let weights = match config.policy {
             Some(Policy::WeightedRandom { period, tracked_periods }) => {
@@ -65,7 +89,7 @@ impl Sets {
             }
             _ => None,
         };
-        let sets = Arc::new(Self {
+        Arc::new(Self {
             all: (0..count).map(|number| Set::new(number, config.bytes_per_second)).collect(),
             config,
             indexer,
@@ -74,16 +98,10 @@ impl Sets {
             next_for_chunk: AtomicUsize::new(0),
             weights,
             inputs: Mutex::default(),
+            draining: Shutdown::default(),
             draining_since: OnceLock::new(),
             storers: Mutex::default(),
-        });
-        for number in 0..count {
-            let (parser, storer) = (sets.clone(), sets.clone());
-            let thread = std::thread::Builder::new().name(format!("parser-{number}"));
-            thread.spawn(move || parser.all[number].run_parser(&parser))?;
-            sets.storers.lock().spawn(async move { storer.all[number].run_storer(&storer).await });
-        }
-        Ok(sets)
+        })
     }
 
     /// How many sets there are.
@@ -146,7 +164,8 @@ impl Sets {
         if let Some(throttle) = self.all[number].throttle.as_ref().filter(|_| !self.is_draining()) {
             let wait = throttle.book(bytes, self.clock.elapsed(), THROTTLE_PATIENCE)?;
             if !wait.is_zero() {
-                Box::pin(tokio::time::sleep(wait)).await;
+                Box::pin(tokio::time::timeout(wait, self.draining.begun())).await.ok();
+                self.all[number].count(|totals| totals.throttled += wait);
             }
         }
         Some(number)
@@ -173,6 +192,7 @@ impl Sets {
     /// Lifts `maxKBps`, and limits the wait for a refusing disk, so that inputs can finish.
     pub fn begin_draining(&self) {
         self.draining_since.get_or_init(Instant::now);
+        self.draining.begin();
         self.all.iter().for_each(Set::wake);
     }
 

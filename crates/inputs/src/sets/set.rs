@@ -4,7 +4,6 @@
 //! is parsed meanwhile becomes the next.
 
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
@@ -31,7 +30,9 @@ const PARSED_BYTES: usize = 2 << 20;
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 pub type Reply = Box<dyn FnOnce(Result<(), SubmitError>) + Send>;
-type Job = Box<dyn FnOnce(&mut EventBatch) -> (Counts, Vec<Mark>, Reply) + Send>;
+/// An error has already been sent to the submitter.
+type Outcome = Result<(Counts, Vec<Mark>, Reply), SubmitError>;
+type Job = Box<dyn FnOnce(&mut EventBatch) -> Outcome + Send>;
 
 pub struct Task {
     pub lane: Arc<LaneState>,
@@ -43,9 +44,8 @@ struct Parsed {
     lane: Arc<LaneState>,
     bytes: usize,
     batch: EventBatch,
-    /// `None` if the job panicked.
-    outcome: Option<(Counts, Vec<Mark>, Reply)>,
-    _room: OwnedSemaphorePermit,
+    outcome: Outcome,
+    room: OwnedSemaphorePermit,
 }
 
 pub struct Set {
@@ -142,14 +142,14 @@ impl Set {
             self.keep_to_rate(sets, bytes);
             let started = Instant::now();
             let mut batch = EventBatch::with_capacity(bytes);
-            let outcome = catch_unwind(AssertUnwindSafe(|| run(&mut batch))).ok();
-            if let Some((counts, ..)) = &outcome {
+            let outcome = run(&mut batch);
+            if let Ok((counts, ..)) = &outcome {
                 sets.reroute(&mut batch, &lane.input);
                 self.count(|totals| totals.add(bytes, counts, started.elapsed()));
             }
             let mut queues = self.queues.lock();
             queues.parsed_bytes += batch.size();
-            queues.parsed.push(Parsed { lane, bytes, batch, outcome, _room: room });
+            queues.parsed.push(Parsed { lane, bytes, batch, outcome, room });
             self.wake_storer.notify_one();
         }
         self.queues.lock().is_parser_done = true;
@@ -196,16 +196,15 @@ impl Set {
     async fn store(&self, sets: &Sets, group: Vec<Parsed>) {
         let (mut record, mut record_marks) = (EventBatch::default(), Vec::new());
         let mut members = Vec::with_capacity(group.len());
-        for Parsed { lane, bytes, batch, outcome, _room } in group {
-            let Some((counts, marks, reply)) = outcome else {
-                fail(&lane, &SubmitError::Failed("parsing crashed, which is a bug".into()));
+        for Parsed { lane, bytes, batch, outcome, room } in group {
+            let Ok((counts, marks, reply)) = outcome.inspect_err(|error| fail(&lane, error)) else {
                 continue;
             };
             if lane.is_broken.load(Relaxed) {
                 reply(Err(SubmitError::Failed("earlier ones were not stored".into())));
                 continue;
             }
-            members.push((lane, bytes, counts, batch.times().last().copied(), reply, _room));
+            members.push((lane, bytes, counts, batch.times().last().copied(), reply, room));
             record_marks.extend(marks);
             if record.is_empty() {
                 record = batch;
@@ -214,11 +213,12 @@ impl Set {
             }
         }
         let outcome = self.append(sets, Arc::new(record), record_marks).await;
-        for (lane, bytes, counts, last_time, reply, _room) in members {
+        for (lane, bytes, counts, last_time, reply, room) in members {
             match &outcome {
                 Ok(()) => lane.input.stored(bytes, &counts, last_time),
                 Err(error) => fail(&lane, error),
             }
+            drop(room);
             reply(outcome.clone());
         }
     }

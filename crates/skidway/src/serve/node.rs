@@ -49,7 +49,7 @@ impl Node {
         let indexer = Arc::new(indexer.context("cannot open the stored events")?);
         let sets = Sets::start(config.sets, indexer.clone(), clock.clone());
         let sets = sets.context("cannot start the pipeline sets")?;
-        let new_hec = || Arc::new(Hec::new(config.hec, indexer.clone(), clock.clone()));
+        let new_hec = || Arc::new(Hec::new(config.hec, &sets));
         let hec = ports.hec.is_some().then(new_hec);
         let state = Arc::new(State {
             home: home.path().display().to_string(),

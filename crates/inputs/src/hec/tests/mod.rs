@@ -21,6 +21,7 @@ use skidway_platform::clock::ManualClock;
 use skidway_platform::disk::{Crash, SimulatedDisk};
 
 use super::{Hec, HecConfig, RequestBody};
+use crate::{Sets, SetsConfig};
 
 const PEER: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 50_000);
 const ARRIVAL: i64 = 1_800_000_000_000_000;
@@ -82,7 +83,8 @@ impl Node {
         let config = IndexerConfig::from_conf(&conf).unwrap();
         let indexer =
             Arc::new(Indexer::open(config, Arc::new(disk.clone()), clock.clone()).unwrap());
-        let hec = Hec::new(hec_config(&conf).unwrap(), Arc::clone(&indexer), clock.clone());
+        let sets = Sets::unstarted(SetsConfig::default(), Arc::clone(&indexer), clock.clone());
+        let hec = Hec::new(hec_config(&conf).unwrap(), &sets);
         Self { hec, indexer, conf, disk, clock }
     }
 
