@@ -68,7 +68,19 @@ const MAX_SEARCHES: usize = 256;
 pub const SETTINGS: &[StanzaSpec] = &[
     StanzaSpec::new("web", "settings", "The management port.", &[&HOST_PORT, &START_CONSOLE])
         .with_ineffective(&[Ineffective {
-            names: &["httpport", "enableSplunkWebSSL", "root_endpoint"],
+            names: &[
+                "httpport",
+                "enableSplunkWebSSL",
+                "root_endpoint",
+                "serverCert",
+                "privKeyPath",
+                "sslPassword",
+                "sslVersions",
+                "maxSockets",
+                "keepAliveIdleTimeout",
+                "crossOriginSharingPolicy",
+                "crossOriginSharingHeaders",
+            ],
             reason: NO_CONSOLE,
         }]),
     StanzaSpec::new(

@@ -33,8 +33,8 @@ impl Checker<'_> {
 
     fn check_file(&mut self, file: &ConfFile) {
         if self.specs.iter().all(|spec| spec.file != file.name) {
-            let names = self.specs.iter().map(|spec| format!("{}.conf", spec.file));
-            let hint = did_you_mean(&format!("{}.conf", file.name), names);
+            let hint = did_you_mean(&file.name, self.specs.iter().map(|it| it.file.to_owned()));
+            let hint = hint.replace('?', ".conf?");
             let message = format!("the file has no effect: nothing reads it{hint}");
             return self.warn(&Origin::whole(&file.path), message);
         }

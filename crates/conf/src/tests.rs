@@ -220,3 +220,11 @@ fn a_value_that_cannot_be_taken_as_written_draws_a_warning() {
         assert!(findings.iter().all(|it| !it.is_error() && !it.message.contains("hush")));
     }
 }
+
+#[test]
+fn another_of_splunks_files_is_not_taken_for_a_misspelling() {
+    for (name, is_misspelt) in [("input", true), ("outputs", false)] {
+        let report = report(&Conf::from_texts(Path::new("/home"), &[(name, "")]));
+        assert_eq!(report.ends_with("did you mean inputs.conf?"), is_misspelt, "{report}");
+    }
+}

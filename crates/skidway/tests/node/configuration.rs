@@ -67,6 +67,7 @@ fn the_usual_values_of_a_splunk_indexer_start_a_node_with_warnings() {
             "[http_input]\nmax_content_length = 838860800\nmax_number_of_ack_channel = 1000000\n\
              [search]\nbase_max_searches = 500",
         ),
+        ("web.conf", "[settings]\nserverCert = etc/auth/splunkweb/cert.pem"),
         (
             "indexes.conf",
             "[_internal]\nhomePath = volume:hot/_internaldb/db\n[_audit]\n[volume:hot]",
@@ -81,6 +82,7 @@ fn the_usual_values_of_a_splunk_indexer_start_a_node_with_warnings() {
         "max_number_of_ack_channel: lowered to 100000",
         "base_max_searches: lowered to 256",
         "homePath has no effect",
+        "serverCert has no effect: there is no web console",
     ] {
         assert!(report.contains(expected), "{expected}: {report}");
     }
