@@ -137,7 +137,8 @@ impl Chunks {
             chunk.offset + chunk.stored + CHECKSUM_BYTES <= self.length,
             "a chunk lies outside its block",
         )?;
-        let stored = read_checked(&*self.file, self.offset + chunk.offset as u64, chunk.stored)?;
+        let stored = read_checked(&*self.file, self.offset + chunk.offset as u64, chunk.stored)
+            .map_err(BucketError::inside)?;
         if chunk.stored == chunk.length {
             return Ok(stored);
         }

@@ -18,6 +18,20 @@ impl From<Malformed> for BucketError {
     }
 }
 
+impl BucketError {
+    /// For a read inside a bucket that has opened. There, `EIO` is how a bad sector shows, or a
+    /// flipped bit under a file system with checksums of its own.
+    pub(crate) fn inside(self) -> Self {
+        const EIO: i32 = 5;
+        match self {
+            Self::Io(cause) if cause.raw_os_error() == Some(EIO) => {
+                Self::Damaged("the disk cannot read part of it")
+            }
+            other => other,
+        }
+    }
+}
+
 pub(crate) type Result<T> = std::result::Result<T, BucketError>;
 
 /// Checksums catch accidents; this keeps a reader in bounds whatever the file holds.

@@ -5,7 +5,7 @@ use skidway_platform::disk::File;
 
 use super::footer::Footer;
 use crate::chunk::{Chunks, read_checked};
-use crate::error::{Result, ensure};
+use crate::error::{BucketError, Result, ensure};
 use crate::filter::{STRIPES, stripe_of};
 use crate::{Block, BlockSummary, TokenHash};
 
@@ -80,7 +80,10 @@ impl Bucket {
         let mut bytes = Vec::new();
         for block in self.blocks() {
             bytes.resize(block.length, 0);
-            self.0.file.read_at(&mut bytes, block.offset)?;
+            self.0
+                .file
+                .read_at(&mut bytes, block.offset)
+                .map_err(|it| BucketError::Io(it).inside())?;
             ensure(crc32fast::hash(&bytes) == block.checksum, "a block's checksum does not match")?;
         }
         let stripes_on_disk = if self.0.hot_filters.is_none() { STRIPES } else { 0 };
@@ -90,5 +93,6 @@ impl Bucket {
     fn read_stripe(&self, stripe: usize) -> Result<Vec<u8>> {
         let Contents { file, footer, .. } = &*self.0;
         read_checked(&**file, footer.stripe_offset(stripe), footer.stripe_length())
+            .map_err(BucketError::inside)
     }
 }

@@ -148,6 +148,24 @@ fn d6_a_salvage_survives_a_power_loss_at_any_step_and_gives_way_to_a_backup() {
 }
 
 #[test]
+fn d6_a_sector_that_cannot_be_read_costs_one_block() {
+    for is_offline in [true, false] {
+        let mut rig = Rig::new(13);
+        rig.seal_run(&["main"], 100);
+        rig.disk.spoil_sector(&rig.file(".bucket"), 20).unwrap();
+        assert_eq!(rig.problems(), [ProblemKind::DamagedBucket]);
+        if is_offline {
+            rig.fsck(FsckMode::Repair);
+        }
+        let indexer = rig.open();
+        search_and_report(&indexer);
+        rig.settle(&indexer);
+        assert!((70..100).contains(&searchable(&indexer.snapshot()).len()));
+        assert_eq!(indexer.health().gaps.len(), 1);
+    }
+}
+
+#[test]
 fn a_restored_bucket_is_not_doubled_by_its_remains_amid_a_wider_one() {
     let mut rig = Rig::new(12);
     let small_bucket_bytes = std::mem::take(&mut rig.config.small_bucket_bytes);

@@ -54,6 +54,19 @@ fn a_search_that_meets_damage_is_incomplete_and_the_node_saves_the_rest() {
 }
 
 #[test]
+fn an_export_that_meets_damage_midway_does_not_pass_for_a_whole_one() {
+    let (mut node, ..) = damaged_node();
+    node.serve();
+    let csv = node.export(&["search=* | table _raw", "output_mode=csv"]);
+    assert!(csv.status == 200 && !csv.is_whole, "{}", csv.head);
+    for (mode, message) in [("json", r#""messages":[{"type":"#), ("xml", "<msg type=")] {
+        let reply = node.export(&["search=*", &format!("output_mode={mode}")]);
+        assert!(reply.is_whole && reply.head.contains("chunked"), "{}", reply.head);
+        assert!(reply.body.contains(message) && reply.body.contains("missing"), "{mode}");
+    }
+}
+
+#[test]
 fn fsck_finds_damage_then_saves_the_rest_then_accepts_the_loss() {
     let (mut node, bucket, _) = damaged_node();
     let checked = node.run(&["fsck"]);

@@ -183,7 +183,9 @@ async fn a_full_disk_answers_503_and_uses_up_neither_key_nor_id() {
     assert!(node.events().is_empty());
 
     node.disk.set_free_bytes(1 << 30);
+    let started = std::time::Instant::now();
     while node.health().await != 17 {
+        assert!(started.elapsed() < Duration::from_secs(60), "it never recovered");
         node.clock.advance(Duration::from_secs(1));
         tokio::time::sleep(Duration::from_millis(10)).await;
     }

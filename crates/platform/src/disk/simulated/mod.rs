@@ -46,6 +46,8 @@ struct State {
     capacity: Option<u64>,
     failing_syncs: (String, usize),
     retried_syncs: usize,
+    /// An inode, and an offset in it.
+    bad_sectors: Vec<(usize, u64)>,
     open_files: usize,
     open_file_limit: Option<usize>,
 }
@@ -68,6 +70,14 @@ impl SimulatedDisk {
     pub fn halt_after(&self, steps: u64) {
         let mut state = self.state.lock();
         state.halt_at = Some(state.steps + steps);
+    }
+
+    /// Makes reads of one byte of a file fail with `EIO`, whatever the file is renamed to.
+    pub fn spoil_sector(&self, path: &Path, offset: u64) -> io::Result<()> {
+        let mut state = self.state.lock();
+        let inode = state.names.inode(path)?;
+        state.bad_sectors.push((inode, offset));
+        Ok(())
     }
 
     /// Makes every operation hang until the result is dropped.
@@ -247,6 +257,10 @@ impl Handle {
 impl File for Handle {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
         let state = self.running()?;
+        let range = offset..offset + buffer.len() as u64;
+        if state.bad_sectors.iter().any(|(inode, at)| *inode == self.inode && range.contains(at)) {
+            return Err(Errno::IO.into());
+        }
         let rest = state.inodes[self.inode].cached.get(offset as usize..);
         let bytes = rest.and_then(|rest| rest.get(..buffer.len()));
         buffer.copy_from_slice(bytes.ok_or(ErrorKind::UnexpectedEof)?);
