@@ -83,6 +83,12 @@ impl Timeline {
         Self { choice, range, zone: environment.zone.clone(), seen: Mutex::default() }
     }
 
+    /// With an edge of a bin at this time. The span must be settled and of a fixed length.
+    pub fn aligned(mut self, edge: i64) -> Option<Self> {
+        self.choice.span = Some(self.choice.span?.aligned(edge)?);
+        Some(self)
+    }
+
     /// Whether the span is known before any row is seen.
     pub fn is_settled(&self) -> bool {
         self.choice.span.is_some()
@@ -211,7 +217,7 @@ fn bin_densely(times: &[f64], (first, last): Extent, span: TimeSpan) -> Option<C
     if first.unsigned_abs().max(last.unsigned_abs()) > PRECISE_MICROS {
         return None;
     }
-    let start = first - first.rem_euclid(width);
+    let start = span.floor(first, &TimeZone::UTC)?;
     let count = (last - start) / width + 1;
     if count > (times.len() / 4).clamp(1, 1024) as i64 {
         return None;

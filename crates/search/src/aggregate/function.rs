@@ -119,7 +119,7 @@ impl Function {
 
     /// Whether the result depends on the order of the input.
     pub(super) fn follows_order(&self) -> bool {
-        matches!(self, Self::List | Self::Pick(Choice { by_time: false, .. }))
+        matches!(self, Self::List | Self::Pick(Choice { gives_time: false, .. }))
     }
 
     pub(super) fn uses_time(&self) -> bool {

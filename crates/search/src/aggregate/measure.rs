@@ -55,6 +55,14 @@ impl Measure {
         Ok(Self { function, input, name, span })
     }
 
+    /// The same, as an input to something else at `span`.
+    pub fn hidden(self, name: &str, span: Span) -> Result<Self, SyntaxError> {
+        if self.plain_name().is_none() {
+            return Err(SyntaxError::new(span, "a wildcard cannot stand for a field here"));
+        }
+        Ok(Self { name: Pattern::new(name), span, ..self })
+    }
+
     /// The name of its column, unless it has one for each field that a wildcard matches.
     pub fn plain_name(&self) -> Option<Name> {
         let is_wild = matches!(&self.input, Input::Fields(fields) if fields.is_wild());
@@ -66,11 +74,15 @@ impl Measure {
         let mut taken: foldhash::HashSet<Name> = by.iter().cloned().collect();
         for measure in measures {
             if let Some(name) = measure.plain_name().filter(|name| !taken.insert(name.clone())) {
-                let message = format!("two columns would be named '{name}'");
-                return Err(SyntaxError::new(measure.span, message).suggest("rename one with 'as'"));
+                return Err(Self::name_clash(&name, measure.span));
             }
         }
         Ok(())
+    }
+
+    pub fn name_clash(name: &str, span: Span) -> SyntaxError {
+        SyntaxError::new(span, format!("two columns would be named '{name}'"))
+            .suggest("rename one with 'as'")
     }
 
     pub(super) fn add_fields(&self, fields: &mut Fields) {
@@ -125,8 +137,11 @@ fn parse_call(args: &mut Args<'_>, environment: &Environment) -> Result<Call, Sy
     let typed =
         args.word().ok_or_else(|| args.expected("an aggregate such as count or avg(field)"))?;
     if typed.value.eq_ignore_ascii_case("eval") {
-        return Err(SyntaxError::new(typed.span, "eval around an aggregate is not supported yet")
-            .suggest("name the aggregate with 'as', and follow with the eval command"));
+        return Err(SyntaxError::new(
+            typed.span,
+            "eval around an aggregate works only in timechart",
+        )
+        .suggest("name the aggregate with 'as', and follow with the eval command"));
     }
     let function = Function::named(&typed)?;
     if !args.eat('(') || args.eat(')') {

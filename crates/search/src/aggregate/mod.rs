@@ -37,6 +37,8 @@ pub struct Aggregation {
     measures: Vec<Measure>,
     by: Vec<Name>,
     last_is_optional: bool,
+    /// Whether a value that a `by` field repeats within one row counts once.
+    pub dedups_keys: bool,
     /// The states that no worker is using at the moment.
     idle: Mutex<Vec<Partial>>,
 }
@@ -64,7 +66,14 @@ pub struct Aggregated<'a> {
 
 impl Aggregation {
     pub fn new(command: &'static str, measures: Vec<Measure>, by: Vec<Name>) -> Self {
-        Self { command, measures, by, last_is_optional: false, idle: Mutex::default() }
+        Self {
+            command,
+            measures,
+            by,
+            last_is_optional: false,
+            dedups_keys: false,
+            idle: Mutex::default(),
+        }
     }
 
     /// Rows that lack the last of the `by` fields then form groups too.
@@ -89,7 +98,11 @@ impl Aggregation {
     }
 
     pub fn key_columns(&self, batch: &Batch) -> Vec<Arc<Column>> {
-        self.by.iter().map(|name| batch.column_or_null(name)).collect()
+        let key = |column: Arc<Column>| match *column {
+            Column::Values(_) if self.dedups_keys => Arc::new(column.without_repeats()),
+            _ => column,
+        };
+        self.by.iter().map(|name| key(batch.column_or_null(name))).collect()
     }
 
     /// The partial half. There is a key column for each of the `by` fields.

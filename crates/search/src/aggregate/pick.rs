@@ -17,11 +17,11 @@ pub struct Choice {
     pub gives_time: bool,
 }
 
-/// One of the two is always zero.
+/// The time is zero unless rows are ranked by it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 struct Rank {
     time: f64,
-    place: (u64, usize),
+    place: (i64, i64),
 }
 
 pub struct Picks {
@@ -35,13 +35,11 @@ impl Picks {
         Self { choice, picks: Vec::new(), value_bytes: 0 }
     }
 
-    /// Between rows of the same time the values decide, since they come in no fixed order.
     #[inline]
     fn offer<'v>(&mut self, group: u32, rank: Rank, value: impl Fn() -> Value<'v>) {
         let pick = &mut self.picks[group as usize];
         if let Some((best, best_value)) = pick {
-            let order = rank.partial_cmp(best).unwrap_or(Ordering::Equal);
-            if order.then_with(|| compare_values(&value(), best_value)) != self.choice.wanted {
+            if rank.partial_cmp(best) != Some(self.choice.wanted) {
                 return;
             }
             self.value_bytes -= Column::size_of_value(best_value);
@@ -51,27 +49,21 @@ impl Picks {
     }
 }
 
-fn compare_values(left: &Value<'_>, right: &Value<'_>) -> Ordering {
-    if left == right {
-        Ordering::Equal
-    } else {
-        left.compare(right).then_with(|| left.values().cmp(right.values()))
-    }
-}
-
 impl Accumulator for Picks {
     fn add(&mut self, rows: &Rows<'_>, groups: usize) {
         grown(&mut self.picks, groups);
         let Choice { by_time, wanted, .. } = self.choice;
         let count = rows.groups.len();
-        let ascends = !by_time || rows.times.first() <= rows.times.last();
+        let ascends = !by_time || rows.times.first() < rows.times.last();
         // Starting from the likelier end spares copying a value for every row.
         let backwards = ascends == wanted.is_gt();
         for row in (0..count).map(|step| if backwards { count - 1 - step } else { step }) {
+            let place = (rows.place as i64, row as i64);
             let rank = if by_time {
-                Rank { time: rows.times[row], place: (0, 0) }
+                // Events come newest first, so of two with one time the first is the later.
+                Rank { time: rows.times[row], place: (-place.0, -place.1) }
             } else {
-                Rank { time: 0.0, place: (rows.place, row) }
+                Rank { time: 0.0, place }
             };
             if rows.column.count(row) > 0 && !rank.time.is_nan() {
                 self.offer(rows.groups[row], rank, || rows.column.get(row));

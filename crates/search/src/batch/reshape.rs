@@ -36,6 +36,18 @@ impl Column {
         Self::Coded { texts: Arc::new(texts), codes }
     }
 
+    /// Each row with each of its values once, in no given order.
+    pub(crate) fn without_repeats(&self) -> Self {
+        let distinct = |row| {
+            let value = self.get(row);
+            let mut values: Vec<_> = value.values().map(|text| text.into_owned().into()).collect();
+            values.sort_unstable();
+            values.dedup();
+            Value::from_values(values)
+        };
+        (0..self.len()).map(distinct).collect()
+    }
+
     /// If rows mostly repeat each other: a short column of the values in use, and each row's place
     /// in it. Work done on the short column then serves them all, by way of [`Self::take`].
     pub(crate) fn distinct(&self) -> Option<(Self, Vec<u32>)> {

@@ -1,10 +1,10 @@
 //! Arguments that several commands take.
 
+use skidway_spl::time::parse_time;
 use skidway_spl::{Args, CommandOption, Spanned, SyntaxError};
 
 use super::{Environment, Parsed};
-use crate::aggregate::Measure;
-use crate::timeline::SpanChoice;
+use crate::timeline::{SpanChoice, Timeline};
 use crate::{Name, Pattern};
 
 /// The `name=value` options of one command.
@@ -49,7 +49,8 @@ pub fn patterns(args: &mut Args<'_>) -> Parsed<Vec<Pattern>> {
 /// Takes one name or more, without wildcards or repeats, up to an option or one of the keywords.
 pub fn names(args: &mut Args<'_>, keywords: &[&str]) -> Parsed<Vec<Name>> {
     let mut seen = foldhash::HashSet::default();
-    let fields = some_fields(args, keywords)?.into_iter();
+    // Taken for a field, a stray `as` or `by` would leave out every row.
+    let fields = some_fields(args, &[keywords, &["as", "by"]].concat())?.into_iter();
     fields.filter(|field| seen.insert(field.value.clone())).map(plain).collect()
 }
 
@@ -70,14 +71,17 @@ pub fn by(args: &mut Args<'_>) -> Parsed<Vec<Name>> {
     if args.keyword("by") { names(args, &[]) } else { Ok(Vec::new()) }
 }
 
-/// Takes one aggregate or more, up to `by` or an option.
-pub fn measures(args: &mut Args<'_>, environment: &Environment) -> Parsed<Vec<Measure>> {
+/// Takes one aggregate or more with `take`, up to `by` or an option.
+pub fn measures<T>(
+    args: &mut Args<'_>,
+    mut take: impl FnMut(&mut Args<'_>) -> Parsed<T>,
+) -> Parsed<Vec<T>> {
     let mut measures = Vec::new();
     loop {
         if args.peek_keyword("by") {
             return Err(args.expected("an aggregate such as count or avg(field)"));
         }
-        measures.push(Measure::parse(args, environment)?);
+        measures.push(take(args)?);
         while args.eat(',') {}
         if args.is_empty() || args.peek_keyword("by") || args.peek_option().is_some() {
             return Ok(measures);
@@ -85,14 +89,32 @@ pub fn measures(args: &mut Args<'_>, environment: &Environment) -> Parsed<Vec<Me
     }
 }
 
-/// Applies `span=`, `bins=` or `minspan=`.
-pub fn choose_span(choice: &mut SpanChoice, option: &CommandOption) -> Parsed<()> {
-    match option.name {
-        "span" => choice.span = Some(option.time_span()?),
-        "minspan" => choice.min_span = Some(option.time_span()?),
-        _ => choice.bins = bins(option)?,
+/// The bins that `span=`, `bins=`, `minspan=` and `aligntime=` ask for. Other options are passed over.
+pub fn timeline(options: &[CommandOption], environment: &Environment) -> Parsed<Timeline> {
+    let mut choice = SpanChoice::default();
+    for option in options {
+        match option.name {
+            "span" => choice.span = Some(option.time_span()?),
+            "minspan" => choice.min_span = Some(option.time_span()?),
+            "bins" => choice.bins = bins(option)?,
+            _ => {}
+        }
     }
-    Ok(())
+    let timeline = Timeline::new(choice, environment);
+    let Some(option) = options.iter().rfind(|option| option.name == "aligntime") else {
+        return Ok(timeline);
+    };
+    let Environment { now, zone, time } = environment;
+    let edge = match option.value.as_str() {
+        "earliest" => time.earliest.unwrap_or(0),
+        "latest" => time.latest.unwrap_or(*now),
+        other => parse_time(other, *now, zone)
+            .map_err(|error| SyntaxError::new(option.span, error.to_string()))?,
+    };
+    timeline.aligned(edge).ok_or_else(|| {
+        SyntaxError::new(option.span, "aligntime needs a span in hours or less")
+            .suggest("for days, write span=24h")
+    })
 }
 
 pub fn bins(option: &CommandOption) -> Parsed<u32> {

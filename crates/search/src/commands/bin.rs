@@ -8,11 +8,11 @@ use super::arguments::{self, Options};
 use super::held::Held;
 use super::{Command, Demand, Environment, FinalHalf, Parsed};
 use crate::fields::TIME;
-use crate::timeline::{SpanChoice, Timeline};
+use crate::timeline::Timeline;
 use crate::{Batch, Column, ColumnBuilder, Context, Name, SearchError};
 
 const OPTIONS: Options =
-    Options { built: &["span", "bins", "minspan", "start", "end"], unbuilt: &["aligntime"] };
+    Options { built: &["span", "bins", "minspan", "start", "end", "aligntime"], unbuilt: &[] };
 
 struct Bin {
     field: Name,
@@ -42,26 +42,23 @@ pub fn parse(args: &mut Args<'_>, environment: &Environment) -> Parsed {
     if let Some(option) = options.iter().find(|option| option.value.contains("log")) {
         return Err(SyntaxError::new(option.span, "logarithmic spans are not supported yet"));
     }
-    let has_unit =
-        |option: &CommandOption| option.name.ends_with("span") && option.number().is_err();
+    let has_unit = |option: &CommandOption| {
+        option.name == "aligntime" || (option.name.ends_with("span") && option.number().is_err())
+    };
     let scale = if &*field == TIME || options.iter().any(has_unit) {
-        Scale::Time(Timeline::new(time_choice(&options)?, environment))
+        Scale::Time(timeline(&options, environment)?)
     } else {
         Scale::Numbers(NumberBins::from_options(&options)?)
     };
     Ok(Box::new(Bin { target: target.unwrap_or_else(|| field.clone()), field, scale }))
 }
 
-fn time_choice(options: &[CommandOption]) -> Parsed<SpanChoice> {
-    let mut choice = SpanChoice::default();
-    for option in options {
-        if let "start" | "end" = option.name {
-            let message = format!("the {} option is not supported yet for times", option.name);
-            return Err(SyntaxError::new(option.span, message));
-        }
-        arguments::choose_span(&mut choice, option)?;
+fn timeline(options: &[CommandOption], environment: &Environment) -> Parsed<Timeline> {
+    if let Some(option) = options.iter().find(|option| matches!(option.name, "start" | "end")) {
+        let message = format!("the {} option is not supported yet for times", option.name);
+        return Err(SyntaxError::new(option.span, message));
     }
-    Ok(choice)
+    arguments::timeline(options, environment)
 }
 
 impl NumberBins {

@@ -8,15 +8,18 @@ use super::arguments::{self, Options};
 use super::sort::Sort;
 use super::{Command, Demand, Environment, FinalHalf, Parsed};
 use crate::group::Groups;
-use crate::{Batch, Column, Context, Name, Order, Reservation, SearchError};
+use crate::{Batch, Column, Context, NULL_CODE, Name, Order, Reservation, SearchError};
 
-const OPTIONS: Options = Options { built: &["keepempty", "consecutive"], unbuilt: &["keepevents"] };
+const OPTIONS: Options =
+    Options { built: &["keepempty", "consecutive", "keepevents"], unbuilt: &[] };
 
 struct Dedup {
     fields: Vec<Name>,
     /// Rows to keep for each combination.
     keeps: usize,
     keeps_empty: bool,
+    /// Repeats then lose the fields, and no row is removed.
+    keeps_events: bool,
     is_consecutive: bool,
     sort: Option<Sort>,
 }
@@ -32,10 +35,18 @@ pub fn parse(args: &mut Args<'_>, _: &Environment) -> Parsed {
     options.extend(OPTIONS.take(args)?);
     let sort = args.keyword("sortby").then(|| Sort::parse_criteria(args)).transpose()?;
     options.extend(OPTIONS.take(args)?);
-    let mut dedup = Dedup { fields, keeps, keeps_empty: false, is_consecutive: false, sort };
+    let mut dedup = Dedup {
+        fields,
+        keeps,
+        keeps_empty: false,
+        keeps_events: false,
+        is_consecutive: false,
+        sort,
+    };
     for option in options {
         match option.name {
             "keepempty" => dedup.keeps_empty = option.boolean()?,
+            "keepevents" => dedup.keeps_events = option.boolean()?,
             _ => dedup.is_consecutive = option.boolean()?,
         }
     }
@@ -53,7 +64,7 @@ impl Command for Dedup {
         match &self.sort {
             Some(sort) => sort.partial(batch, place, context),
             // Whether a row repeats the one before can depend on another batch.
-            None if self.is_consecutive => Ok(batch),
+            None if self.is_consecutive || self.keeps_events => Ok(batch),
             None => Seen::new(self, None, context).filter(batch),
         }
     }
@@ -86,7 +97,7 @@ impl<'a> Seen<'a> {
         Self { dedup, sorting, groups, counts: Vec::new(), previous: None, memory, context }
     }
 
-    fn filter(&mut self, batch: Batch) -> Result<Batch, SearchError> {
+    fn filter(&mut self, mut batch: Batch) -> Result<Batch, SearchError> {
         // A multivalue is one value here, not several.
         let whole = |column: Arc<Column>| match *column {
             Column::Values(_) => Arc::new(column.joined()),
@@ -97,7 +108,7 @@ impl<'a> Seen<'a> {
         let members = self.groups.assign(&columns, batch.len(), self.context)?;
         self.counts.resize(self.groups.len(), 0);
         self.memory.resize(self.groups.size() + size_of_val(self.counts.as_slice()))?;
-        let mut is_kept = vec![self.dedup.keeps_empty; batch.len()];
+        let mut is_kept = vec![self.dedup.keeps_empty || self.dedup.keeps_events; batch.len()];
         for (member, &group) in members.groups.iter().enumerate() {
             let count = &mut self.counts[group as usize];
             if self.dedup.is_consecutive && self.previous.replace(group) != Some(group) {
@@ -106,6 +117,14 @@ impl<'a> Seen<'a> {
             *count += 1;
             let row = members.rows.as_ref().map_or(member, |rows| rows[member] as usize);
             is_kept[row] = *count <= self.dedup.keeps;
+        }
+        if self.dedup.keeps_events {
+            let source = |(row, is_kept)| if is_kept { row } else { NULL_CODE };
+            let rows: Vec<u32> = (0..).zip(is_kept).map(source).collect();
+            for name in &self.dedup.fields {
+                batch.set(name.clone(), batch.column_or_null(name).take(&rows));
+            }
+            return Ok(batch);
         }
         let rows: Vec<u32> =
             (0..).zip(is_kept).filter_map(|(row, is_kept)| is_kept.then_some(row)).collect();

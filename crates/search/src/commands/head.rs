@@ -1,52 +1,91 @@
-//! `head [N]`
+//! `head [N] [option...] [(condition)]`
 
-use skidway_spl::{Args, SyntaxError};
+use skidway_spl::{Args, Program, SyntaxError, Value};
 
 use super::arguments::{self, Options};
 use super::{Command, Demand, Environment, FinalHalf, Parsed};
+use crate::expression::Expression;
 use crate::{Batch, Context, Order, SearchError};
 
-const OPTIONS: Options = Options { built: &["limit"], unbuilt: &["null", "keeplast"] };
+const OPTIONS: Options = Options { built: &["limit", "null", "keeplast"], unbuilt: &[] };
 
-#[derive(Clone, Copy)]
 struct Head {
     rows: usize,
+    /// Rows are kept for as long as it holds.
+    condition: Option<Expression>,
+    null_holds: bool,
+    keeps_last: bool,
 }
 
-pub fn parse(args: &mut Args<'_>, _: &Environment) -> Parsed {
-    let mut rows = arguments::count(args).unwrap_or(10);
-    for option in OPTIONS.take(args)? {
-        rows = option.count()?;
+pub fn parse(args: &mut Args<'_>, environment: &Environment) -> Parsed {
+    let count = arguments::count(args);
+    let mut options = OPTIONS.take(args)?;
+    let parse_condition =
+        |args: &mut Args<'_>| Expression::compile(Program::condition, &args.expr()?, environment);
+    let condition = args.peek('(').then(|| parse_condition(args)).transpose()?;
+    options.extend(OPTIONS.take(args)?);
+    let rows = count.unwrap_or(if condition.is_some() { usize::MAX } else { 10 });
+    let mut head = Head { rows, condition, null_holds: false, keeps_last: false };
+    for option in options {
+        match option.name {
+            "limit" => head.rows = option.count()?,
+            name if head.condition.is_none() => {
+                let message = format!("{name} has no effect without a condition");
+                return Err(SyntaxError::new(option.span, message));
+            }
+            "null" => head.null_holds = option.boolean()?,
+            _ => head.keeps_last = option.boolean()?,
+        }
     }
-    if args.peek('(') {
-        return Err(SyntaxError::new(args.span(), "head with a condition is not supported yet"));
+    Ok(Box::new(head))
+}
+
+impl Head {
+    /// The first row for which the condition does not hold.
+    fn stop(&self, batch: &Batch, context: &Context) -> Result<Option<usize>, SearchError> {
+        let Some(condition) = &self.condition else { return Ok(None) };
+        let stops = condition.column(batch, "head", context, |value| {
+            let holds = value.is_true() || (self.null_holds && value.is_null());
+            Ok(Value::from((!holds).then_some(1.0)))
+        })?;
+        Ok((0..batch.len()).find(|&row| stops.count(row) > 0))
     }
-    Ok(Box::new(Head { rows }))
 }
 
 impl Command for Head {
     fn plan(&mut self, demand: &mut Demand) {
+        demand.fields.add_all(self.condition.iter().flat_map(Expression::fields));
         demand.order = Order::NewestFirst;
-        demand.limit = Some(demand.limit.map_or(self.rows, |limit| limit.min(self.rows)));
+        let own_limit = (self.rows != usize::MAX).then_some(self.rows);
+        demand.limit = demand.limit.into_iter().chain(own_limit).min();
     }
 
     fn partial(&self, batch: Batch, _: u64, _: &Context) -> Result<Batch, SearchError> {
         Ok(batch.slice(0..batch.len().min(self.rows)))
     }
 
-    fn final_half<'a>(&'a self, _: &'a Context) -> Option<Box<dyn FinalHalf + 'a>> {
-        Some(Box::new(*self))
+    fn final_half<'a>(&'a self, context: &'a Context) -> Option<Box<dyn FinalHalf + 'a>> {
+        Some(Box::new(Taking { head: self, left: self.rows, context }))
     }
 }
 
-impl FinalHalf for Head {
+struct Taking<'a> {
+    head: &'a Head,
+    left: usize,
+    context: &'a Context,
+}
+
+impl FinalHalf for Taking<'_> {
     fn push(&mut self, batch: Batch) -> Result<Batch, SearchError> {
-        let kept = batch.len().min(self.rows);
-        self.rows -= kept;
+        if let Some(stop) = self.head.stop(&batch, self.context)? {
+            self.left = self.left.min(stop + usize::from(self.head.keeps_last));
+        }
+        let kept = batch.len().min(self.left);
+        self.left -= kept;
         Ok(batch.slice(0..kept))
     }
 
     fn is_satisfied(&self) -> bool {
-        self.rows == 0
+        self.left == 0
     }
 }

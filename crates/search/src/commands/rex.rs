@@ -33,11 +33,11 @@ pub fn parse(args: &mut Args<'_>, _: &Environment) -> Parsed {
     let (mut field, mut max_matches, mut offset_field, mut is_sed) = (RAW.into(), 1, None, false);
     for option in &options {
         match option.name {
-            "field" => field = option.value.as_str().into(),
+            "field" => field = option.field().into(),
             "max_match" => {
                 max_matches = Some(option.count()?).filter(|&most| most > 0).unwrap_or(usize::MAX)
             }
-            "offset_field" => offset_field = Some(option.value.as_str().into()),
+            "offset_field" => offset_field = Some(option.field().into()),
             _ => is_sed = option.choice(&["sed"]).map(|_| true)?,
         }
     }

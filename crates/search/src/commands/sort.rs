@@ -127,10 +127,9 @@ impl Reading {
             single => single.into_text(),
         };
         let key = match self {
-            Self::Auto => return SortKey::new(value),
-            Self::Number => {
-                Some(SortKey::new(value)).filter(|key| matches!(key, SortKey::Number(..)))
-            }
+            Self::Auto => return SortKey::new(value).by_leading_number(),
+            Self::Number => Some(SortKey::new(value).by_leading_number())
+                .filter(|key| matches!(key, SortKey::Number(..) | SortKey::Quantity(..))),
             Self::Text => first_text(value).map(SortKey::Text),
             Self::Ip => first_text(value).and_then(|text| parse_ip(&text)).map(SortKey::Ip),
         };
@@ -148,6 +147,13 @@ impl Command for Sort {
     }
 
     fn partial(&self, batch: Batch, _: u64, context: &Context) -> Result<Batch, SearchError> {
+        let is_misplaced = |by: &Criterion| {
+            by.field.eq_ignore_ascii_case("desc") && batch.column_or_null(&by.field).is_all_null()
+        };
+        if self.criteria.iter().any(is_misplaced) {
+            let message = "sort reads 'desc' as a field unless it comes last; write -field to reverse one field";
+            context.warn(message.to_owned());
+        }
         Ok(if batch.len() > self.limit { self.sorted(&batch, context)? } else { batch }.compact())
     }
 

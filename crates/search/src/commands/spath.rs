@@ -32,7 +32,7 @@ pub fn parse(args: &mut Args<'_>, _: &Environment) -> Parsed {
     let (mut input, mut output) = (RAW.into(), None);
     for option in options {
         match option.name {
-            "input" => input = option.value.into(),
+            "input" => input = option.field().into(),
             "output" => output = Some(option),
             _ if path.is_some() => {
                 return Err(SyntaxError::new(option.span, "spath takes only one path"));
@@ -42,7 +42,7 @@ pub fn parse(args: &mut Args<'_>, _: &Environment) -> Parsed {
     }
     let target = match (path, output) {
         (Some(path), output) => Target::Path {
-            output: output.map_or_else(|| path.clone(), |option| option.value).into(),
+            output: output.map_or_else(|| path.clone(), |option| option.field().to_owned()).into(),
             path,
         },
         (None, None) => Target::All(Fields::default()),

@@ -9,21 +9,31 @@ use crate::aggregate::{Aggregated, Aggregation, Function, Measure};
 use crate::{Batch, Column, Context, SearchError};
 
 const OPTIONS: Options =
-    Options { built: &[], unbuilt: &["allnum", "delim", "partitions", "dedup_splitvals"] };
+    Options { built: &["allnum", "dedup_splitvals"], unbuilt: &["delim", "partitions"] };
 
 struct Stats(Aggregation);
 
 pub fn parse(args: &mut Args<'_>, environment: &Environment) -> Parsed {
-    OPTIONS.take(args)?;
-    let measures = arguments::measures(args, environment)?;
+    let mut options = OPTIONS.take(args)?;
+    let measures = arguments::measures(args, |args| Measure::parse(args, environment))?;
     let by = arguments::by(args)?;
-    OPTIONS.take(args)?;
+    options.extend(OPTIONS.take(args)?);
     Measure::check_names(&measures, &by)?;
     if let Some(rate) = measures.iter().find(|measure| matches!(measure.function, Function::Per(_)))
     {
         return Err(SyntaxError::new(rate.span, "this function works only in timechart"));
     }
-    Ok(Box::new(Stats(Aggregation::new("stats", measures, by))))
+    let mut aggregation = Aggregation::new("stats", measures, by);
+    for option in options {
+        match (option.name, option.boolean()?) {
+            ("allnum", false) => {}
+            ("allnum", true) => {
+                return Err(SyntaxError::new(option.span, "allnum=true is not supported yet"));
+            }
+            (_, dedups) => aggregation.dedups_keys = dedups,
+        }
+    }
+    Ok(Box::new(Stats(aggregation)))
 }
 
 impl Command for Stats {

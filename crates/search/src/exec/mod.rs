@@ -24,6 +24,7 @@ pub fn run(
     deadline: Option<Instant>,
     context: &Context,
 ) -> Result<Summary, SearchError> {
+    plan.warnings.iter().for_each(|warning| context.warn(warning.clone()));
     let source = plan.generator.as_ref().map_or(source, |generator| generator);
     let mut scan = source.scan(&plan.request, context)?;
     sink.begin(plan.same_columns).map_err(SearchError::Output)?;

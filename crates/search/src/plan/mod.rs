@@ -1,6 +1,7 @@
 //! From the text of a search to a scan request and the commands that follow it.
 
 mod range;
+mod undefined;
 
 use skidway_spl::{SearchExpr, SyntaxError, split_pipeline};
 
@@ -24,6 +25,7 @@ pub struct Plan {
     pub commands: Vec<Box<dyn Command>>,
     /// Whether every batch of results has the same columns.
     pub same_columns: bool,
+    pub warnings: Vec<String>,
 }
 
 impl Pipeline {
@@ -70,9 +72,10 @@ impl Pipeline {
             .map(|command| command.shape())
             .find(|&shape| shape != Shape::AsBefore);
         let same_columns = last_shape.map_or(generator.is_some(), |shape| shape == Shape::Same);
+        let warnings = undefined::warnings(&filter, &fields);
         let Environment { now, zone, time } = environment;
         let request = ScanRequest { filter, time, index_time, now, zone, fields, order, limit };
-        Plan { generator, request, commands, same_columns }
+        Plan { generator, request, commands, same_columns, warnings }
     }
 }
 

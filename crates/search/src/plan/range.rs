@@ -1,7 +1,8 @@
 //! The time ranges of a search. Modifiers in its text take precedence over the request's.
 
-use skidway_spl::{SearchExpr, SyntaxError, TimeBound};
+use skidway_spl::{SearchExpr, Span, SyntaxError, TimeBound};
 
+use super::for_each_leaf;
 use crate::{SearchOptions, TimeRange};
 
 /// Bounds on `_time`, then on `_indextime`.
@@ -15,14 +16,29 @@ pub fn resolve(
     let latest = earliest.map_or(options.time.latest, |_| Some(options.now));
     let time = TimeRange {
         earliest: earliest.unwrap_or(options.time.earliest).filter(|&time| time != 0),
-        latest: side(TimeBound::Latest, latest)?.unwrap_or(latest),
+        latest: side(TimeBound::Latest, latest)?.unwrap_or(latest).filter(is_end),
     };
+    if time.earliest.zip(time.latest).is_some_and(|(earliest, latest)| earliest > latest) {
+        let mut span = Span::default();
+        for_each_leaf(filter, &mut |leaf| {
+            if let SearchExpr::Time(term) = leaf {
+                span = term.span;
+            }
+        });
+        return Err(SyntaxError::new(span, "the time range ends before it starts")
+            .suggest("earliest must come before latest, which is now if only earliest is given"));
+    }
     let TimeRange { earliest, latest } = options.index_time;
     let index_time = TimeRange {
         earliest: side(TimeBound::IndexEarliest, earliest)?.unwrap_or(earliest),
-        latest: side(TimeBound::IndexLatest, latest)?.unwrap_or(latest),
+        latest: side(TimeBound::IndexLatest, latest)?.unwrap_or(latest).filter(is_end),
     };
     Ok((time, index_time))
+}
+
+/// The two ways in which `latest=0`, which means all time, gets here.
+fn is_end(time: &i64) -> bool {
+    !matches!(*time, 0 | i64::MAX)
 }
 
 /// A time, or none for an open end.

@@ -126,10 +126,21 @@ fn nearby_large_numbers_keep_their_variance() {
 }
 
 #[test]
-fn events_of_one_time_give_one_answer() {
+fn a_repeated_by_value_can_count_once() {
+    check(
+        "_time=1 k=a k=b k=a; _time=1 k=a; _time=1",
+        &[
+            ("* | stats allnum=f count by k dedup_splitvals=t", "k=a count=2; k=b count=1"),
+            ("* | timechart dedup_splitvals=t count by k", "_time=1 a=2 b=1 NULL=1"),
+        ],
+    );
+}
+
+#[test]
+fn events_of_one_time_keep_their_order() {
     check(
         "_time=1 a=9; _time=1 a=10; _time=1 a=x",
-        &[("* | stats earliest(a) latest(a)", "earliest(a)=9 latest(a)=x")],
+        &[("* | stats earliest(a) latest(a)", "earliest(a)=x latest(a)=9")],
     );
 }
 

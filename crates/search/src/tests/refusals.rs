@@ -1,6 +1,6 @@
 //! Searches that are refused before they run, and the manual's list of what is not.
 
-use super::harness::{engine, options};
+use super::harness::{Rows, engine, options, parse_rows, run};
 use crate::aggregate::Function;
 use crate::{COMMANDS, SearchError};
 
@@ -21,21 +21,27 @@ fn a_refusal_points_at_the_place_and_says_why() {
         ("* | stats count by a*", "a*", "a wildcard cannot stand for a field here"),
         ("* | stats avg(*) as x", "avg(*) as x", "the field and its new name must have the same"),
         ("* | stats count as a by a", "count as a", "two columns would be named 'a'"),
-        ("* | stats allnum=t count", "allnum", "the allnum option is not supported yet"),
+        ("* | stats allnum=t count", "t", "allnum=true is not supported yet"),
+        ("* | stats delim=x count", "delim", "the delim option is not supported yet"),
+        ("* | stats count by a as b", "as", "unexpected 'as'"),
+        ("* | dedup a by b", "by", "unexpected 'by'"),
+        ("earliest=-1h latest=-2h", "-2h", "the time range ends before it starts"),
+        ("* | bin _time span=1d aligntime=@d", "@d", "aligntime needs a span in hours or less"),
+        ("* | where searchmatch(a)", "searchmatch(a)", "searchmatch() takes one search"),
+        ("* | where searchmatch(\"a OR\")", "\"a OR\"", "expected a search term"),
+        ("* | timechart eval(avg(a)/b)", "b", "a field must be inside an aggregate here"),
+        ("* | timechart eval(1)", "1", "eval needs an aggregate here"),
+        ("* | timechart count sum(b) by a where max>1", "max", "with several aggregates"),
         ("* | stats per_hour(x)", "per_hour(x)", "this function works only in timechart"),
         ("* | timechart spam=1m count", "spam", "unknown option 'spam'; did you mean 'span'?"),
         ("* | timechart span=1x count", "1x", "'x' is not a time unit"),
         ("* | timechart count by a b", "b", "timechart splits by only one field"),
-        (
-            "* | timechart count by a where max>1",
-            "where",
-            "timechart's where clause is not supported",
-        ),
+        ("* | timechart count by a where max in 5", "5", "expected a choice such as top5"),
         ("* | top limit=many a", "many", "limit must be a whole number"),
         ("* | top count", "count", "two columns would be named 'count'"),
         ("* | rename a b", "b", "expected 'as'"),
         ("* | rename a* as b", "a* as b", "both names must have the same number of wildcards"),
-        ("* | dedup a keepevents=t", "keepevents", "the keepevents option is not supported yet"),
+        ("* | head keeplast=t", "t", "keeplast has no effect without a condition"),
         ("* | head 5 more", "more", "unexpected 'more'"),
         ("* | bin span=0 x", "0", "span must be above 0"),
         ("* | bin span=log2 x", "log2", "logarithmic spans are not supported yet"),
@@ -52,6 +58,26 @@ fn a_refusal_points_at_the_place_and_says_why() {
         };
         assert!(error.to_string().starts_with(message), "{spl}: {error}");
         assert_eq!(&spl[error.span.start..error.span.end], place, "{spl}");
+    }
+}
+
+#[test]
+fn a_search_that_cannot_mean_what_it_says_gets_a_warning() {
+    let cases = [
+        ("eventtype=login | stats count", Some("event types are not supported yet")),
+        ("NOT tag=web", Some("tags are not supported yet")),
+        ("* | stats count by date_hour", Some("date fields are not made")),
+        ("* | sort a desc, b", Some("sort reads 'desc' as a field")),
+        ("* | eval date_hour=1 | stats count by date_hour tag", None),
+    ];
+    let (engine, source) = (engine(1), Rows::new(parse_rows("a=1"), 0));
+    for (spl, expected) in cases {
+        let warnings = run(&engine, spl, options(), &source).unwrap().1.warnings;
+        assert_eq!(warnings.len(), usize::from(expected.is_some()), "{spl}");
+        assert!(
+            warnings.iter().zip(expected).all(|(found, start)| found.starts_with(start)),
+            "{spl}"
+        );
     }
 }
 

@@ -72,6 +72,55 @@ fn sort() {
 }
 
 #[test]
+fn sort_goes_by_the_number_that_starts_a_text() {
+    check(
+        "v=100-150; v=x1; v=50-100; v=-50-0; v=50; v=9.5ms; v=50%",
+        &[
+            ("* | sort v", "v=-50-0; v=9.5ms; v=50; v=50%; v=50-100; v=100-150; v=x1"),
+            ("* | sort 2 -num(v)", "v=100-150; v=50-100"),
+        ],
+    );
+}
+
+#[test]
+fn head_with_a_condition() {
+    check(
+        ROWS,
+        &[
+            ("* | head (a<5) | table _time", "_time=4"),
+            ("* | head (a<50) | table _time", "_time=4; _time=3"),
+            ("* | head (a<50) null=t | stats count", "count=4"),
+            ("* | head keeplast=t (a<5) | table _time", "_time=4; _time=3"),
+            ("* | head limit=1 (a<50) keeplast=t | table _time", "_time=4"),
+            ("| makeresults count=30 | head (true()) | stats count", "count=30"),
+        ],
+    );
+}
+
+#[test]
+fn searchmatch_follows_the_rules_of_search() {
+    check(
+        "_raw=Disk~ERROR s=500; _raw=errors s=503; _raw=fine s=200",
+        &[
+            (r#"* | where searchmatch("error") | table s"#, "s=500"),
+            (r#"* | eval k=if(searchmatch("s=5* NOT disk"), 1, 0) | table k"#, "k=0; k=1; k=0"),
+            (r#"* | stats count(eval(searchmatch("fine") OR searchmatch("s>500"))) as n"#, "n=2"),
+        ],
+    );
+}
+
+#[test]
+fn options_take_field_names_in_single_quotes() {
+    check(
+        "a.b=x1 j=[7]",
+        &[
+            (r#"* | rex field='a.b' "(?<n>\d)" | table n"#, "n=1"),
+            ("* | spath input='j' output='o.p' path={0} | table o.p", "o.p=7"),
+        ],
+    );
+}
+
+#[test]
 fn sort_keeps_more_than_splunks_ten_thousand() {
     check("", &[("| makeresults count=20000 | sort _time | stats count", "count=20000")]);
 }
@@ -86,6 +135,7 @@ fn dedup() {
             ("* | dedup 2 j | table n", "n=1; n=2; n=4"),
             ("* | dedup j keepempty=true | table n", "n=1; n=2; n=3; n=6; n=7"),
             ("* | dedup consecutive=t k | table n", "n=1; n=4; n=5; n=6; n=7"),
+            ("* | dedup j keepevents=t | table n j", "n=1 j=1; n=2 j=2; n=3; n=4; n=5; n=6; n=7"),
             ("* | dedup j sortby -n | table n", "n=5; n=2"),
             ("* | dedup j | head 2 | stats sum(n)", "sum(n)=3"),
         ],

@@ -74,6 +74,59 @@ fn timechart_splits_into_series() {
 }
 
 #[test]
+fn timechart_computes_with_aggregates() {
+    check(
+        EVENTS,
+        &[
+            (
+                "* | timechart span=3m min(n) as l eval(round(sum(n)/(count), 1)) as e max(n) as m",
+                "_time=0 l=1 e=2.3 m=4; _time=180 l=6 e=18.0 m=30",
+            ),
+            (
+                "* | timechart span=1h limit=1 eval(-avg(n)) by h usenull=f useother=f",
+                "_time=0 c=-1",
+            ),
+            ("* | timechart span=1h eval(max(dc(h), 9))", "_time=0 eval(max(dc(h), 9))=9"),
+            ("* | timechart span=3m count | eval r=count*180/_span | table r", "r=3; r=2"),
+        ],
+    );
+}
+
+#[test]
+fn timechart_chooses_series_with_where() {
+    let chart =
+        |clause| format!("* | timechart span=1m sum(n) by h usenull=f where {clause} | tail 1");
+    let cases = [
+        (chart("max in top1"), "_time=180 b=30 OTHER=6"),
+        (chart("sum notin top1"), "_time=180 a=6 OTHER=30"),
+        (chart("count>1"), "_time=180 a=6 OTHER=30"),
+        (chart("min > 4"), "_time=180 b=30 OTHER=6"),
+        (chart("avg < 6 useother=f"), "_time=180 a=6"),
+        (chart("avg(n) in bottom2"), "_time=180 a=6 OTHER=30"),
+    ];
+    check(EVENTS, &cases.each_ref().map(|(spl, rows)| (spl.as_str(), *rows)));
+}
+
+#[test]
+fn aligntime_moves_the_edges() {
+    check_with(
+        &between(50, 200),
+        EVENTS,
+        &[
+            (
+                "* | timechart span=100s aligntime=earliest count",
+                "_time=50 count=2; _time=150 count=3",
+            ),
+            ("* | timechart span=3m aligntime=latest count", "_time=20 count=5"),
+            (
+                "* | bin _time span=1m aligntime=61",
+                "_time=181; _time=121; _time=121; _time=61; _time=1",
+            ),
+        ],
+    );
+}
+
+#[test]
 fn timechart_covers_the_search_range() {
     let counts = |spl| format!("{spl} | stats list(count) as c min(_time) as from");
     let cases = [

@@ -103,6 +103,12 @@ fn text() {
         urldecode("a%20%C3%A9+%zz") => a é+%zz
         spath(json, "a{}.b") => 1|x	y
         spath(json . "", "a{0}") => {"b":1}
+        json_extract(json, "a{0}.b") + 1 => 2
+        json_extract(json, "a{}.b") => [1,"x\ty"]
+        json_extract(json, "a{0}", "none") => [{"b":1},null]
+        json_extract(json, "none{}") => null
+        json_array_to_mv("[1, \"a\", [2]]") => 1|a|[2]
+        json_valid(json) AND NOT json_valid("{") AND NOT json_valid(none) => True
         md5("abc") => 900150983cd24fb0d6963f7d28e17f72
         sha1("abc") => a9993e364706816aba3e25717850c26c9cd0d89d
         substr(sha256("abc"), 1, 8) . substr(sha512("abc"), 1, 8) => ba7816bfddaf35a1

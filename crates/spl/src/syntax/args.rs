@@ -266,7 +266,8 @@ impl<'a> Args<'a> {
         rest.len()
     }
 
-    pub(super) fn take_while(&mut self, belongs: impl Fn(char) -> bool) -> &'a str {
+    /// Takes the characters that belong. There may be none.
+    pub fn take_while(&mut self, belongs: impl Fn(char) -> bool) -> &'a str {
         self.advance(self.rest().find(|c| !belongs(c)).unwrap_or(self.rest().len()))
     }
 

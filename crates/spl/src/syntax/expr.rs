@@ -33,6 +33,34 @@ pub enum ExprKind {
     Xor(Vec<Expr>),
 }
 
+impl Expr {
+    /// Replaces each part for which `replacement` gives something, without looking inside it.
+    pub fn replace<E>(
+        &mut self,
+        replacement: &mut impl FnMut(&Self) -> Result<Option<ExprKind>, E>,
+    ) -> Result<(), E> {
+        if let Some(kind) = replacement(self)? {
+            self.kind = kind;
+            return Ok(());
+        }
+        let mut descend = |operand: &mut Self| operand.replace(replacement);
+        match &mut self.kind {
+            ExprKind::Number(_) | ExprKind::Text(_) | ExprKind::Field(_) => Ok(()),
+            ExprKind::Negate(operand) | ExprKind::Not(operand) => descend(operand),
+            ExprKind::Compare(left, _, right) => descend(left).and_then(|()| descend(right)),
+            ExprKind::Arithmetic(first, steps) => {
+                descend(first)?;
+                steps.iter_mut().try_for_each(|(_, operand)| descend(operand))
+            }
+            ExprKind::Call { args: operands, .. }
+            | ExprKind::Concat(operands)
+            | ExprKind::And(operands)
+            | ExprKind::Or(operands)
+            | ExprKind::Xor(operands) => operands.iter_mut().try_for_each(descend),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arithmetic {
     Add,

@@ -57,6 +57,12 @@ impl CommandOption {
         count.ok_or_else(|| self.invalid("a whole number, 0 or more"))
     }
 
+    /// The value as a field's name, which may stand in single quotes.
+    pub fn field(&self) -> &str {
+        let quoted = self.value.strip_prefix('\'').and_then(|name| name.strip_suffix('\''));
+        quoted.unwrap_or(&self.value)
+    }
+
     pub fn number(&self) -> Result<f64, SyntaxError> {
         parse_number(self.value.as_bytes()).ok_or_else(|| self.invalid("a number"))
     }

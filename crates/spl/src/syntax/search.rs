@@ -70,6 +70,16 @@ pub enum TimeBound {
 }
 
 impl TimeBound {
+    /// The bound and unit of an older modifier such as `minutesago` or `enddaysago`.
+    pub(super) fn counted_back(name: &str) -> Option<(Self, &str)> {
+        let name = name.strip_suffix("ago")?;
+        let (bound, unit) = match name.strip_prefix("end") {
+            Some(unit) => (Self::Latest, unit),
+            None => (Self::Earliest, name.strip_prefix("start").unwrap_or(name)),
+        };
+        ["minutes", "hours", "days", "months"].contains(&unit).then_some((bound, unit))
+    }
+
     pub(super) fn named(name: &str) -> Option<Self> {
         match name {
             "earliest" | "starttime" | "starttimeu" => Some(Self::Earliest),

@@ -175,6 +175,14 @@ impl SearchParser {
         let mut value = args.literal(Args::value_length)?.ok_or_else(|| {
             SyntaxError::new(typed, "this comparison has no value").suggest(QUOTE_IT)
         })?;
+        if let Some((bound, unit)) = TimeBound::counted_back(&field.text)
+            && field.kind == LiteralKind::Bare
+            && op == Comparison::Equal
+            && value.text.parse::<u32>().is_ok()
+        {
+            let (value, span) = (format!("-{}{unit}", value.text), value.span);
+            return Ok(SearchExpr::Time(TimeTerm { bound, value, format: None, span }));
+        }
         let bound = TimeBound::named(&field.text);
         if field.kind == LiteralKind::Quoted || (bound.is_none() && field.text != "timeformat") {
             return Ok(SearchExpr::Compare { field: field.text, op, value });

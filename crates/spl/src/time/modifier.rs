@@ -5,7 +5,7 @@ use jiff::civil::DateTime;
 
 use super::unit::{Period, split_while};
 use super::{TimeError, TimeFormat, TimeZone, from_local, from_seconds};
-use crate::syntax::{SyntaxError, TimeTerm, abridge};
+use crate::syntax::{SyntaxError, TimeBound, TimeTerm, abridge};
 use crate::value::parse_number;
 
 /// A fixed time, or steps from now.
@@ -64,8 +64,12 @@ impl TimeModifier {
 }
 
 impl TimeTerm {
-    /// The time that this bound names. `0`, which means all time, is simply the epoch.
+    /// The time that this bound names. `0` means all time: the epoch for a start, and
+    /// `i64::MAX` for an end.
     pub fn resolve(&self, now: i64, zone: &TimeZone) -> Result<i64, SyntaxError> {
+        if self.value == "0" && matches!(self.bound, TimeBound::Latest | TimeBound::IndexLatest) {
+            return Ok(i64::MAX);
+        }
         let resolve = || {
             let format = self.format.as_deref().map(TimeFormat::new).transpose()?;
             let formatted = format

@@ -7,7 +7,11 @@ use crate::syntax::{CommandOption, SyntaxError, abridge};
 /// The length of a time bin. Spans in hours or less count from the epoch. Days, weeks and months
 /// follow the zone's calendar, so `1d` is not always `24h`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct TimeSpan(Period);
+pub struct TimeSpan {
+    period: Period,
+    /// How far the edges lie after where they otherwise would.
+    shift: i64,
+}
 
 impl TimeSpan {
     /// Reads `10s`, `500ms`, `1.5h`, `d`, `1mon` or a bare number of seconds. Weeks start on Sunday
@@ -36,34 +40,43 @@ impl TimeSpan {
                 .map(Period::Micros),
             _ => amount.parse().ok().and_then(|amount| unit.times(amount)),
         };
-        period.map(Self).filter(|span| span.typical_micros() > 0).ok_or_else(invalid)
+        period.map(Self::of).filter(|span| span.typical_micros() > 0).ok_or_else(invalid)
+    }
+
+    const fn of(period: Period) -> Self {
+        Self { period, shift: 0 }
+    }
+
+    /// The same span with an edge at this time, unless it follows the calendar.
+    pub fn aligned(self, edge: i64) -> Option<Self> {
+        Some(Self { shift: edge.checked_rem_euclid(self.fixed_micros()?)?, ..self })
     }
 
     /// A span of whole seconds, at least one.
     pub const fn seconds(seconds: u32) -> Self {
-        Self(Period::Micros(at_least_one(seconds) * MICROS_PER_SECOND))
+        Self::of(Period::Micros(at_least_one(seconds) * MICROS_PER_SECOND))
     }
 
     /// A span of calendar days, at least one.
     pub const fn days(days: u32) -> Self {
-        Self(Period::Days { count: at_least_one(days), phase: 0 })
+        Self::of(Period::Days { count: at_least_one(days), phase: 0 })
     }
 
     /// A span of calendar months, at least one.
     pub const fn months(months: u32) -> Self {
-        Self(Period::Months(at_least_one(months)))
+        Self::of(Period::Months(at_least_one(months)))
     }
 
     /// The length, if every bin has the same.
     #[inline]
     pub fn fixed_micros(self) -> Option<i64> {
-        if let Period::Micros(micros) = self.0 { Some(micros) } else { None }
+        if let Period::Micros(micros) = self.period { Some(micros) } else { None }
     }
 
     /// The length, taking a day as 24 hours and a month as 30 days.
     pub fn typical_micros(self) -> i64 {
         const DAY: i64 = 86_400 * MICROS_PER_SECOND;
-        match self.0 {
+        match self.period {
             Period::Micros(micros) => micros,
             Period::Days { count, .. } => count.saturating_mul(DAY),
             Period::Months(months) => months.saturating_mul(30 * DAY),
@@ -72,19 +85,24 @@ impl TimeSpan {
 
     /// So many spans after the time, wherever that lies in its bin.
     pub(crate) fn after(self, time: i64, count: i64, zone: &TimeZone) -> Option<i64> {
-        self.0.times(count)?.add_to(time, zone)
+        self.period.times(count)?.add_to(time, zone)
     }
 
     /// The start of the bin that holds the time. `None` beyond the calendar's years.
     #[inline]
     pub fn floor(self, time: i64, zone: &TimeZone) -> Option<i64> {
-        self.0.start(time, 0, zone)
+        self.start(time, 0, zone)
     }
 
     /// The start of the bin after the one that holds the time. `None` beyond the calendar's years.
     #[inline]
     pub fn next(self, time: i64, zone: &TimeZone) -> Option<i64> {
-        self.0.start(time, 1, zone)
+        self.start(time, 1, zone)
+    }
+
+    #[inline]
+    fn start(self, time: i64, ahead: i64, zone: &TimeZone) -> Option<i64> {
+        self.period.start(time.checked_sub(self.shift)?, ahead, zone)?.checked_add(self.shift)
     }
 }
 

@@ -21,6 +21,8 @@ pub fn parse_ip(text: &[u8]) -> Option<IpAddr> {
 pub enum SortKey<'a> {
     /// The text, if any, tells apart long integers that share one double.
     Number(f64, Cow<'a, [u8]>),
+    /// Text that starts with this number. See [`SortKey::by_leading_number`].
+    Quantity(f64, Cow<'a, [u8]>),
     Ip(IpAddr),
     Text(Cow<'a, [u8]>),
     Null,
@@ -45,18 +47,37 @@ impl<'a> SortKey<'a> {
         }
     }
 
+    /// Places text such as `9ms` or `50-100` among the numbers, as the `sort` command does.
+    pub fn by_leading_number(self) -> Self {
+        let Self::Text(text) = self else { return self };
+        let digits_end = |from: usize| {
+            from + text[from..].iter().take_while(|byte| byte.is_ascii_digit()).count()
+        };
+        let whole = digits_end(usize::from(text.starts_with(b"-")));
+        let end = if text.get(whole) == Some(&b'.') { digits_end(whole + 1) } else { whole };
+        match parse_number(&text[..end]) {
+            Some(number) => Self::Quantity(number, text),
+            None => Self::Text(text),
+        }
+    }
+
     pub fn into_owned(self) -> SortKey<'static> {
         match self {
             Self::Number(number, text) => SortKey::Number(number, Cow::Owned(text.into_owned())),
+            Self::Quantity(number, text) => SortKey::Quantity(number, text.into_owned().into()),
             Self::Ip(address) => SortKey::Ip(address),
             Self::Text(text) => SortKey::Text(Cow::Owned(text.into_owned())),
             Self::Null => SortKey::Null,
         }
     }
 
+    fn quantity(&self) -> Option<&[u8]> {
+        if let Self::Quantity(_, text) = self { Some(text) } else { None }
+    }
+
     fn rank(&self) -> u8 {
         match self {
-            Self::Number(..) => 0,
+            Self::Number(..) | Self::Quantity(..) => 0,
             Self::Ip(_) => 1,
             Self::Text(_) => 2,
             Self::Null => 3,
@@ -70,6 +91,13 @@ impl Ord for SortKey<'_> {
         match (self, other) {
             (Self::Number(left, left_text), Self::Number(right, right_text)) => {
                 compare_numeric((*left, left_text), (*right, right_text))
+            }
+            (
+                Self::Number(left, _) | Self::Quantity(left, _),
+                Self::Number(right, _) | Self::Quantity(right, _),
+            ) => {
+                let by_number = left.partial_cmp(right).unwrap_or(Ordering::Equal);
+                by_number.then_with(|| self.quantity().cmp(&other.quantity()))
             }
             (Self::Ip(left), Self::Ip(right)) => left.cmp(right),
             (Self::Text(left), Self::Text(right)) => left.cmp(right),
@@ -94,7 +122,7 @@ impl PartialEq for SortKey<'_> {
 impl Eq for SortKey<'_> {}
 
 impl Value<'_> {
-    /// The order of `sort`, `min` and `max`. Null comes last.
+    /// The order of `min` and `max`. Null comes last.
     pub fn compare(&self, other: &Value<'_>) -> Ordering {
         SortKey::new(self.borrowed()).cmp(&SortKey::new(other.borrowed()))
     }

@@ -1,26 +1,33 @@
-//! `timechart [option...] aggregate... [by field]`
+//! `timechart [option...] aggregate... [by field [where ...]]`
 
+mod formula;
+mod ranking;
 mod series;
 
 use std::sync::Arc;
 
 use skidway_spl::time::to_seconds;
-use skidway_spl::{Args, SyntaxError, Value};
+use skidway_spl::{Args, CommandOption, SyntaxError, Value};
 
+use self::formula::Formula;
+use self::ranking::{Fold, Score, Test};
 use self::series::{Chart, SeriesChoice};
 use super::arguments::{self, Options};
 use super::command::at_end;
 use super::{Command, Demand, Environment, FinalHalf, Parsed, Shape};
 use crate::aggregate::{Aggregate, Aggregated, Aggregation, Function, Measure};
 use crate::fields::TIME;
-use crate::timeline::{Axis, SpanChoice, Timeline};
-use crate::{Batch, Column, Context, NULL_CODE, SearchError};
+use crate::timeline::{Axis, Timeline};
+use crate::{Batch, Column, Context, NULL_CODE, Name, SearchError};
 
+const SPAN: &str = "_span";
 const OPTIONS: Options = Options {
     built: &[
         "span",
         "bins",
         "minspan",
+        "aligntime",
+        "dedup_splitvals",
         "cont",
         "fixedrange",
         "partial",
@@ -30,82 +37,114 @@ const OPTIONS: Options = Options {
         "nullstr",
         "otherstr",
     ],
-    unbuilt: &["agg", "aligntime", "dedup_splitvals", "end", "format", "sep", "start"],
+    unbuilt: &["agg", "end", "format", "sep", "start"],
 };
 
 struct Timechart {
     /// By `_time`, then the field that splits it into series, if there is one.
     aggregation: Aggregation,
+    formulas: Vec<Formula>,
     timeline: Timeline,
     series: Option<SeriesChoice>,
-    /// Whether the last measure is a count of rows that only ranks the series. One column of
-    /// results ranks them by itself, but several do not.
-    ranks_by_rows: bool,
+    /// How a series' values make its score. If none, one more measure, the last, is the score.
+    fold: Option<Fold>,
     shows_empty_bins: bool,
     shows_partial_bins: bool,
     covers_range: bool,
+    shows_span: bool,
 }
 
 pub fn parse(args: &mut Args<'_>, environment: &Environment) -> Parsed {
-    let mut options = OPTIONS.take(args)?;
-    let mut measures = arguments::measures(args, environment)?;
+    let (mut options, mut measures) = (OPTIONS.take(args)?, Vec::new());
+    let outputs =
+        arguments::measures(args, |args| Formula::take(args, &mut measures, environment))?;
     options.extend(OPTIONS.take(args)?);
     let split = args.keyword("by").then(|| arguments::name(args)).transpose()?;
     options.extend(OPTIONS.take(args)?);
-    check_end(args, split.is_some())?;
-    Measure::check_names(&measures, &[TIME.into()])?;
-    if let Some(line) =
-        measures.iter().find(|measure| matches!(measure.function, Function::Sparkline(_)))
-    {
-        return Err(SyntaxError::new(line.span, "sparkline works only in stats"));
-    }
-
-    let (mut span, mut series) = (SpanChoice::default(), SeriesChoice::default());
-    let (mut shows_empty_bins, mut shows_partial_bins, mut covers_range) = (true, true, true);
-    for option in options {
-        match option.name {
-            "span" | "bins" | "minspan" => arguments::choose_span(&mut span, &option)?,
-            "cont" => shows_empty_bins = option.boolean()?,
-            "partial" => shows_partial_bins = option.boolean()?,
-            "fixedrange" => covers_range = option.boolean()?,
-            _ => series.apply(option)?,
-        }
-    }
-    let series = split.is_some().then_some(series);
-    let ranks_by_rows =
-        series.is_some() && !matches!(&*measures, [one] if one.plain_name().is_some());
-    measures.extend(ranks_by_rows.then(|| Measure::row_count("")));
-    let by = std::iter::once(TIME.into()).chain(split).collect();
-    let mut aggregation = Aggregation::new("timechart", measures, by);
-    if series.as_ref().is_some_and(SeriesChoice::shows_null) {
-        aggregation.keep_missing_last();
-    }
-    let timeline = Timeline::new(span, environment);
-    Ok(Box::new(Timechart {
-        aggregation,
-        timeline,
-        series,
-        ranks_by_rows,
-        shows_empty_bins,
-        shows_partial_bins,
-        covers_range,
-    }))
-}
-
-fn check_end(args: &Args<'_>, is_split: bool) -> Parsed<()> {
-    if args.peek_keyword("where") {
-        return Err(SyntaxError::new(args.span(), "timechart's where clause is not supported yet")
-            .suggest("choose the series with limit="));
-    }
-    if is_split && !args.is_empty() {
+    let has_where = split.is_some() && args.keyword("where");
+    let clause = has_where.then(|| ranking::parse_where(args, environment)).transpose()?;
+    options.extend(OPTIONS.take(args)?);
+    if split.is_some() && !has_where && !args.is_empty() {
         return Err(SyntaxError::new(args.span(), "timechart splits by only one field")
             .suggest("join the fields with eval first"));
     }
-    Ok(())
+    let is_alone = outputs.len() == 1 && measures.iter().all(|one| one.plain_name().is_some());
+    let formulas: Vec<_> = outputs.into_iter().flatten().collect();
+    check_measures(&measures, &formulas, args)?;
+
+    let (score, test) = clause.unzip();
+    let series = series_choice(&options, test)?;
+    let fold = match score {
+        Some(Score::Cells(_, span)) if !is_alone => {
+            return Err(SyntaxError::new(span, "with several aggregates, where needs a field")
+                .suggest("for example, where max(bytes) in top5"));
+        }
+        Some(Score::Cells(fold, _)) => Some(fold),
+        None if is_alone || split.is_none() => Some(Fold::Sum),
+        Some(Score::Rows(measure)) => {
+            measures.push(*measure);
+            None
+        }
+        None => {
+            measures.push(Measure::row_count(""));
+            None
+        }
+    };
+    let flag = |name: &str, default: bool| {
+        let given = options.iter().rfind(|option| option.name == name);
+        given.map_or(Ok(default), CommandOption::boolean)
+    };
+    let series = split.is_some().then_some(series);
+    let by = std::iter::once(TIME.into()).chain(split).collect();
+    let mut aggregation = Aggregation::new("timechart", measures, by);
+    aggregation.dedups_keys = flag("dedup_splitvals", false)?;
+    if series.as_ref().is_some_and(SeriesChoice::shows_null) {
+        aggregation.keep_missing_last();
+    }
+    Ok(Box::new(Timechart {
+        aggregation,
+        formulas,
+        timeline: arguments::timeline(&options, environment)?,
+        series,
+        fold,
+        shows_empty_bins: flag("cont", true)?,
+        shows_partial_bins: flag("partial", true)?,
+        covers_range: flag("fixedrange", true)?,
+        shows_span: false,
+    }))
+}
+
+fn check_measures(measures: &[Measure], formulas: &[Formula], args: &Args<'_>) -> Parsed<()> {
+    let mut taken: Vec<Name> = vec![TIME.into()];
+    for Formula { name, .. } in formulas {
+        if taken.contains(name) {
+            return Err(Measure::name_clash(name, args.span()));
+        }
+        taken.push(name.clone());
+    }
+    Measure::check_names(measures, &taken)?;
+    match measures.iter().find(|measure| matches!(measure.function, Function::Sparkline(_))) {
+        Some(line) => Err(SyntaxError::new(line.span, "sparkline works only in stats")),
+        None => Ok(()),
+    }
+}
+
+fn series_choice(options: &[CommandOption], test: Option<Test>) -> Parsed<SeriesChoice> {
+    let mut choice = SeriesChoice::default();
+    options.iter().try_for_each(|option| choice.apply(option.clone()))?;
+    if let Some(test) = test {
+        let limit = options.iter().find(|option| option.name == "limit");
+        if let Some(limit) = limit.filter(|_| !choice.test.keeps_all()) {
+            return Err(SyntaxError::new(limit.span, "limit has no effect with where"));
+        }
+        choice.test = test;
+    }
+    Ok(choice)
 }
 
 impl Command for Timechart {
     fn plan(&mut self, demand: &mut Demand) {
+        self.shows_span = demand.fields.names().any(|name| name == SPAN);
         *demand = self.aggregation.demand();
     }
 
@@ -137,9 +176,7 @@ impl Timechart {
         let mut chart = Chart::new(&keys, &axis, self.series.is_some());
         aggregates.iter_mut().for_each(|aggregate| chart.regroup(aggregate));
         if let Some(choice) = &self.series {
-            let scores = aggregates.last_mut().map(|last| last.results(context)).transpose()?;
-            aggregates.truncate(aggregates.len() - usize::from(self.ranks_by_rows));
-            chart = chart.keep_series(choice, &scores.unwrap_or_default());
+            chart = chart.keep_series(choice, &self.scores(&chart, &mut aggregates, context)?);
             aggregates.iter_mut().for_each(|aggregate| chart.regroup(aggregate));
         }
         if chart.labels().is_empty() {
@@ -151,22 +188,76 @@ impl Timechart {
         memory.grow(cell_count.saturating_mul(size_of::<f64>()))?;
         let starts = bins.iter().map(|&bin| to_seconds(axis.bounds(bin).0));
         let mut columns = vec![(TIME.into(), Arc::new(Column::Numbers(starts.collect())))];
-        let (cells, is_alone) = (chart.cells_by_series(axis.len()), aggregates.len() == 1);
-        for mut aggregate in aggregates {
-            let results = aggregate.results(context)?;
-            for (label, cells) in chart.labels().iter().zip(&cells) {
-                let name = match &self.series {
-                    None => aggregate.name.clone(),
-                    Some(_) if is_alone => label.as_str().into(),
-                    Some(_) => format!("{}: {label}", aggregate.name).into(),
-                };
+        let results = aggregates.iter_mut().map(|aggregate| aggregate.results(context));
+        let results = results.collect::<Result<Vec<_>, _>>()?;
+        let tables = chart.cells_by_series(axis.len()).into_iter().map(|cells| {
+            let mut table = Batch::new(bins.len());
+            for (aggregate, results) in aggregates.iter().zip(&results) {
                 let value = |&bin: &usize| {
-                    cell_value(&aggregate, results.get(cells[bin] as usize), axis.bounds(bin))
+                    cell_value(aggregate, results.get(cells[bin] as usize), axis.bounds(bin))
                 };
-                columns.push((name, Arc::new(bins.iter().map(value).collect())));
+                table.set(aggregate.name.clone(), bins.iter().map(value).collect::<Column>());
+            }
+            self.apply_formulas(table, context)
+        });
+        columns.extend(self.name_columns(chart.labels(), &tables.collect::<Result<Vec<_>, _>>()?));
+        let mut batch = Batch::from_columns(bins.len(), columns);
+        if self.shows_span {
+            let lengths = bins.iter().map(|&bin| axis.bounds(bin)).map(|(start, end)| end - start);
+            batch.set(SPAN, Column::Numbers(lengths.map(to_seconds).collect()));
+        }
+        Ok(batch)
+    }
+
+    /// One for each series. An aggregate that serves only this is taken away.
+    fn scores(
+        &self,
+        chart: &Chart,
+        aggregates: &mut Vec<Aggregate<'_>>,
+        context: &Context,
+    ) -> Result<Vec<Option<f64>>, SearchError> {
+        let Some(fold) = self.fold else {
+            return chart.score_rows(aggregates.pop().ok_or(SearchError::Internal)?, context);
+        };
+        let mut cells = Batch::new(chart.used_bins().count());
+        for aggregate in aggregates {
+            let column: Column = aggregate.results(context)?.into_iter().collect();
+            cells.set(aggregate.name.clone(), column);
+        }
+        let cells = self.apply_formulas(cells, context)?;
+        let (_, values) = cells.columns().next().ok_or(SearchError::Internal)?;
+        Ok(chart.score_cells(fold, &values.numbers()))
+    }
+
+    /// Puts each formula's column in the place of those that it reads.
+    fn apply_formulas(&self, mut table: Batch, context: &Context) -> Result<Batch, SearchError> {
+        for formula in &self.formulas {
+            let column = formula.column(&table, context)?;
+            let first = table.names().find(|name| formula.reads(name)).cloned();
+            if let Some(first) = first {
+                table.rename(&first, &formula.name);
+            }
+            table.set(formula.name.clone(), column);
+            table.retain(|name| !formula.reads(name));
+        }
+        Ok(table)
+    }
+
+    /// The columns of each series' table, an aggregate at a time.
+    fn name_columns(&self, labels: &[String], tables: &[Batch]) -> Vec<(Name, Arc<Column>)> {
+        let mut columns = Vec::new();
+        for (label, table) in labels.iter().zip(tables) {
+            for (position, (name, column)) in table.columns().enumerate() {
+                let name = match &self.series {
+                    None => name.clone(),
+                    Some(_) if table.names().len() == 1 => label.as_str().into(),
+                    Some(_) => format!("{name}: {label}").into(),
+                };
+                columns.push((position, (name, column.clone())));
             }
         }
-        Ok(Batch::from_columns(bins.len(), columns))
+        columns.sort_by_key(|&(position, _)| position);
+        columns.into_iter().map(|(_, column)| column).collect()
     }
 
     fn shown_bins(&self, axis: &Axis, chart: &Chart) -> Vec<usize> {

@@ -1,18 +1,17 @@
 //! Which cell of a time chart each group goes to, and which series get a column.
 
 use foldhash::HashMap;
-use skidway_spl::{CommandOption, Value};
+use skidway_spl::CommandOption;
 
+use super::ranking::{Fold, Test};
 use crate::aggregate::Aggregate;
 use crate::commands::Parsed;
 use crate::group::Keys;
 use crate::timeline::Axis;
-use crate::{Column, NULL_CODE};
+use crate::{Column, Context, NULL_CODE, SearchError};
 
 pub struct SeriesChoice {
-    /// 0 keeps all.
-    limit: usize,
-    keeps_lowest: bool,
+    pub test: Test,
     shows_null: bool,
     shows_other: bool,
     null_label: String,
@@ -22,8 +21,7 @@ pub struct SeriesChoice {
 impl Default for SeriesChoice {
     fn default() -> Self {
         Self {
-            limit: 10,
-            keeps_lowest: false,
+            test: Test::default(),
             shows_null: true,
             shows_other: true,
             null_label: "NULL".to_owned(),
@@ -33,20 +31,15 @@ impl Default for SeriesChoice {
 }
 
 impl SeriesChoice {
+    /// Other options are passed over.
     pub fn apply(&mut self, option: CommandOption) -> Parsed<()> {
         match option.name {
-            "limit" => {
-                let lowest = option.value.strip_prefix("bottom");
-                let count = lowest.or(option.value.strip_prefix("top")).unwrap_or(&option.value);
-                self.limit = count
-                    .parse()
-                    .map_err(|_| option.invalid("a count such as 5, top5 or bottom5"))?;
-                self.keeps_lowest = lowest.is_some();
-            }
+            "limit" => self.test = Test::from_limit(&option)?,
             "usenull" => self.shows_null = option.boolean()?,
             "useother" => self.shows_other = option.boolean()?,
             "nullstr" => self.null_label = option.value,
-            _ => self.other_label = option.value,
+            "otherstr" => self.other_label = option.value,
+            _ => {}
         }
         Ok(())
     }
@@ -100,6 +93,36 @@ impl Chart {
         aggregate.regroup(&self.cell_ids, self.cells.len());
     }
 
+    /// Each series' score, from an aggregate of the cells.
+    pub fn score_rows(
+        &self,
+        mut aggregate: Aggregate<'_>,
+        context: &Context,
+    ) -> Result<Vec<Option<f64>>, SearchError> {
+        // One more group takes the null series.
+        let count = self.labels.len();
+        let ids: Vec<u32> =
+            self.cells.iter().map(|&(_, series)| series.min(count as u32)).collect();
+        aggregate.regroup(&ids, count + 1);
+        Ok(aggregate.results(context)?.iter().take(count).map(|score| score.as_number()).collect())
+    }
+
+    /// Each series' score, from a value for each cell.
+    pub fn score_cells(&self, fold: Fold, values: &[f64]) -> Vec<Option<f64>> {
+        // Folded in order of time, since the order of the cells depends on the workers.
+        let mut scored: Vec<_> = self.cells.iter().zip(values).collect();
+        scored.sort_unstable_by_key(|&(&(bin, series), _)| (series, bin));
+        let mut scores = vec![None; self.labels.len()];
+        for cells in scored.chunk_by(|((_, left), _), ((_, right), _)| left == right) {
+            let (&(_, series), _) = cells[0];
+            if let Some(score) = scores.get_mut(series as usize) {
+                *score =
+                    fold.of(cells.iter().map(|&(_, &value)| value).filter(|value| !value.is_nan()));
+            }
+        }
+        scores
+    }
+
     /// For each series, the cell of each bin, or [`NULL_CODE`].
     pub fn cells_by_series(&self, bins: usize) -> Vec<Vec<u32>> {
         let mut table = vec![vec![NULL_CODE; bins]; self.labels.len()];
@@ -111,9 +134,9 @@ impl Chart {
     }
 
     /// The chart of the best series by name, then the null series, then the rest as one. `scores`
-    /// has a value for each cell.
-    pub fn keep_series(&self, choice: &SeriesChoice, scores: &[Value<'_>]) -> Self {
-        let (mut kept, rest) = self.rank(choice, scores);
+    /// has a value for each series.
+    pub fn keep_series(&self, choice: &SeriesChoice, scores: &[Option<f64>]) -> Self {
+        let (mut kept, rest) = self.rank(choice.test, scores);
         kept.sort_unstable_by_key(|&series| &self.labels[series]);
         let has_null = self.cells.iter().any(|&(_, series)| series == NULL_CODE);
         let mut labelled: Vec<_> =
@@ -133,34 +156,23 @@ impl Chart {
         Self::from_cells(cells, labels.into_iter().cloned().collect())
     }
 
-    /// The series that are within the limit, and those that are not.
-    fn rank(&self, choice: &SeriesChoice, scores: &[Value<'_>]) -> (Vec<usize>, Vec<usize>) {
-        // Added in order of time, since the order of the cells depends on the workers.
-        let mut scored: Vec<_> = self.cells.iter().zip(scores).collect();
-        scored.sort_unstable_by_key(|&(cell, _)| cell);
-        let mut totals: Vec<Option<f64>> = vec![None; self.labels.len()];
-        for (&(_, series), score) in scored {
-            if let Some(total) = totals.get_mut(series as usize) {
-                *total.get_or_insert(0.0) += score.as_number().unwrap_or(0.0);
-            }
-        }
-        let mut ranked: Vec<_> = totals
+    /// The series that pass the test, and those that do not.
+    fn rank(&self, test: Test, scores: &[Option<f64>]) -> (Vec<usize>, Vec<usize>) {
+        let mut ranked: Vec<_> = self.cells.iter().map(|&(_, series)| series as usize).collect();
+        ranked.retain(|&series| series < self.labels.len());
+        ranked.sort_unstable();
+        ranked.dedup();
+        let score = |series: usize| scores[series].unwrap_or(0.0);
+        ranked.sort_unstable_by(|&left, &right| {
+            let lowest_first = score(left).total_cmp(&score(right));
+            let order =
+                if test.ranks_lowest_first() { lowest_first } else { lowest_first.reverse() };
+            order.then_with(|| self.labels[left].cmp(&self.labels[right]))
+        });
+        let mut ranks = 0..;
+        ranked
             .into_iter()
-            .zip(0..)
-            .filter_map(|(total, series)| Some((total?, series)))
-            .collect();
-        ranked.sort_unstable_by(|left: &(f64, usize), right| {
-            let lowest_first = left.0.total_cmp(&right.0);
-            let order = if choice.keeps_lowest { lowest_first } else { lowest_first.reverse() };
-            order.then_with(|| self.labels[left.1].cmp(&self.labels[right.1]))
-        });
-        let mut kept: Vec<usize> = ranked.into_iter().map(|(_, series)| series).collect();
-        let rest = kept.split_off(if choice.limit == 0 {
-            kept.len()
-        } else {
-            kept.len().min(choice.limit)
-        });
-        (kept, rest)
+            .partition(|&series| ranks.next().is_some_and(|rank| test.passes(rank, scores[series])))
     }
 }
 

@@ -48,9 +48,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     function("atan2(y, x)", &[Number, Number], NUMBER, |call| Ok(call.number(0)?.atan2(call.number(1)?).into()))
         .help("The angle of the point"),
     function("min(value, ...)", &[Param::Value], ANY, |call| extreme(call, Ordering::Less)).repeating(1)
-        .help("The least of all their values, in the order of `sort`"),
+        .help("The least of all their values"),
     function("max(value, ...)", &[Param::Value], ANY, |call| extreme(call, Ordering::Greater)).repeating(1)
-        .help("The greatest of all their values, in the order of `sort`"),
+        .help("The greatest of all their values"),
     function("sum(value, ...)", &[Param::Value], NUMBER, |call| Ok(total(call)?.0.into())).repeating(1)
         .help("The sum of those values that are numbers"),
     function("avg(value, ...)", &[Param::Value], NUMBER, |call| total(call).map(|(sum, count)| (sum / count).into())).repeating(1)

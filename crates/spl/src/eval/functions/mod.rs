@@ -3,6 +3,7 @@
 
 mod condition;
 mod conversion;
+mod json;
 mod math;
 mod multivalue;
 mod printf;
@@ -16,16 +17,18 @@ use super::node::{Node, Type};
 use super::pattern::PatternKind;
 use crate::syntax::{Span, Spanned, SyntaxError};
 
-const TOPICS: [&[Function]; 6] = [
+const TOPICS: [&[Function]; 7] = [
     condition::FUNCTIONS,
     text::FUNCTIONS,
+    json::FUNCTIONS,
     math::FUNCTIONS,
     conversion::FUNCTIONS,
     multivalue::FUNCTIONS,
     time::FUNCTIONS,
 ];
 
-/// Splunk has these, so they are no misspellings.
+/// Splunk has these, so they are no misspellings. A caller that can match search terms replaces
+/// `searchmatch` before compiling.
 const NOT_SUPPORTED: [&str; 6] =
     ["commands", "ipmask", "lookup", "mv_to_json_array", "searchmatch", "sigfig"];
 const NOT_SUPPORTED_FAMILIES: [&str; 2] = ["json", "bit_"];

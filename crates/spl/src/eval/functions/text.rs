@@ -5,11 +5,10 @@ use std::borrow::Cow;
 use md5::{Digest, Md5};
 use sha1::Sha1;
 use sha2::{Sha256, Sha512};
-use skidway_event::json;
 
 use super::Param::{self, Number, Value as Text};
-use super::{ANY, Function, NUMBER, TEXT, function};
-use crate::eval::call::{Call, Halt, Outcome, Values, slice};
+use super::{Function, NUMBER, TEXT, function};
+use crate::eval::call::{Call, Halt, Outcome, slice};
 use crate::eval::node::Node;
 use crate::eval::pattern::{Pattern, PatternKind};
 use crate::value::{Value, characters};
@@ -34,8 +33,6 @@ pub(super) const FUNCTIONS: &[Function] = &[
         .help("With every match replaced; `\\1` is the first group"),
     function("urldecode(text)", &[Text], TEXT, urldecode)
         .help("With each `%xx` decoded; `+` stays"),
-    function("spath(json, path)", &[Text, Text], ANY, spath)
-        .help("The values at a JSON path, such as `\"a.b\"`, `\"a{}.b\"` or `\"a{0}\"`"),
     function("md5(text)", &[Text], TEXT, digest::<Md5>)
         .help("The MD5 hash, in hex"),
     function("sha1(text)", &[Text], TEXT, digest::<Sha1>)
@@ -149,26 +146,6 @@ fn urldecode<'a>(call: &mut Call<'a, '_, '_>) -> Outcome<'a> {
             Cow::Borrowed(_) => Value::Text(text),
         })
     })
-}
-
-fn spath<'a>(call: &mut Call<'a, '_, '_>) -> Outcome<'a> {
-    let path = call.text(1)?;
-    call.map_text(|_, text| match text {
-        Cow::Borrowed(document) => select(document, &path),
-        Cow::Owned(document) => select(&document, &path).map(Value::into_owned),
-    })
-}
-
-fn select<'t>(document: &'t [u8], path: &[u8]) -> Outcome<'t> {
-    let mut found = Values::default();
-    let mut within_limits = Ok(());
-    json::select(document, path, |leaf| {
-        if within_limits.is_ok() {
-            within_limits = found.push(leaf.text());
-        }
-    });
-    within_limits?;
-    Ok(found.finish())
 }
 
 fn digest<'a, D: Digest>(call: &mut Call<'a, '_, '_>) -> Outcome<'a> {
