@@ -25,9 +25,8 @@ impl ExactSum {
     pub fn add(&mut self, term: f64) {
         let whole = term as i64;
         let rest = term - whole as f64;
-        if rest == 0.0 && whole != i64::MAX {
-            self.whole += i128::from(whole);
-        } else if (SMALLEST_FIXED..TWO_TO_63).contains(&term.abs()) {
+        // Whole numbers take the same branch as fractions, since columns mix them at random.
+        if (SMALLEST_FIXED..TWO_TO_63).contains(&term.abs()) | (term == 0.0) {
             self.whole += i128::from(whole);
             self.fraction += i128::from((rest * TWO_TO_63) as i64);
         } else {

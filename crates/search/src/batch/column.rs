@@ -166,6 +166,19 @@ impl<'a> FromIterator<Value<'a>> for Column {
     }
 }
 
+/// Keeps the rows that pass, given their position and number, with no branch on the outcome.
+#[inline]
+pub(crate) fn keep(mut rows: Vec<u32>, mut passes: impl FnMut(usize, u32) -> bool) -> Vec<u32> {
+    let mut kept = 0;
+    for position in 0..rows.len() {
+        let row = rows[position];
+        rows[kept] = row;
+        kept += usize::from(passes(position, row));
+    }
+    rows.truncate(kept);
+    rows
+}
+
 /// `map` of each row's text, or `null`. Where rows share texts, it is called once for each text in use.
 #[inline]
 pub(crate) fn map_codes(
@@ -174,21 +187,20 @@ pub(crate) fn map_codes(
     null: u32,
     mut map: impl FnMut(&[u8]) -> u32,
 ) -> Vec<u32> {
-    const UNSEEN: u32 = u32::MAX - 1;
     /// A table this many times longer than the rows costs more to clear than it can save.
     const TOO_SPARSE: usize = 16;
     if texts.len() > codes.len().saturating_mul(TOO_SPARSE) {
         let each = |&code| if code == NULL_CODE { null } else { map(texts.get(code as usize)) };
         return codes.iter().map(each).collect();
     }
-    let mut table = vec![UNSEEN; texts.len()];
-    let each = |&code: &u32| {
-        let Some(known) = table.get_mut(code as usize) else { return null };
-        if *known == UNSEEN {
-            *known = map(texts.get(code as usize));
-        }
-        *known
-    };
+    // Three passes with no branch on a row, so that the cache misses of `map` overlap.
+    let place = |code: u32| texts.len().min(code as usize);
+    let mut table = vec![0; texts.len() + 1];
+    codes.iter().for_each(|&code| table[place(code)] = 1);
+    let used = keep((0..texts.len() as u32).collect(), |code, _| table[code] == 1);
+    used.into_iter().for_each(|code| table[code as usize] = map(texts.get(code as usize)));
+    table[texts.len()] = null;
+    let each = |&code: &u32| table[place(code)];
     codes.iter().map(each).collect()
 }
 

@@ -12,7 +12,7 @@ use foldhash::HashMap;
 
 pub use builder::{BatchBuilder, ColumnBuilder};
 pub use column::{Column, NULL_CODE};
-pub(crate) use column::{gather, map_codes};
+pub(crate) use column::{gather, keep, map_codes};
 pub(crate) use order::ColumnOrder;
 
 pub type Name = Arc<str>;

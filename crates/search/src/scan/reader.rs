@@ -9,7 +9,7 @@ use skidway_spl::SearchExpr;
 
 use super::Filter;
 use super::events::{Events, FieldRef, Storage};
-use super::filter::keep;
+use crate::batch::keep;
 use crate::{Batch, Context, Fields, Name, ScanRequest, SearchError, Task, TimeRange};
 
 /// A block, or a batch in memory, that may hold matches.

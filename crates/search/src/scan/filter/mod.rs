@@ -15,6 +15,7 @@ use skidway_spl::{Comparison, Literal, LiteralKind, SearchExpr, SyntaxError, Tim
 pub(super) use self::scope::DEFAULT_INDEX;
 pub(super) use self::value_test::ValueTest;
 use super::events::FieldRef;
+use crate::batch::keep;
 use crate::{Batch, Column, INDEX_TIME, RAW, SearchError, TIME};
 
 /// Whatever a filter can be asked about. Lists of rows ascend.
@@ -176,19 +177,6 @@ pub(super) fn term_of(literal: &Literal) -> Term {
         LiteralKind::Case => Term::new(text, Case::Exact),
         LiteralKind::Bare | LiteralKind::Quoted => Term::new(text, Case::Ignore),
     }
-}
-
-/// Keeps the rows that pass, given their position and number, with no branch on the outcome.
-#[inline]
-pub(super) fn keep(mut rows: Vec<u32>, mut passes: impl FnMut(usize, u32) -> bool) -> Vec<u32> {
-    let mut kept = 0;
-    for position in 0..rows.len() {
-        let row = rows[position];
-        rows[kept] = row;
-        kept += usize::from(passes(position, row));
-    }
-    rows.truncate(kept);
-    rows
 }
 
 /// `unwanted` must be some of `rows`.
