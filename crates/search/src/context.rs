@@ -42,6 +42,7 @@ pub struct Context(Arc<Shared>);
 struct Shared {
     pool: Arc<ThreadPool>,
     cancel: Cancel,
+    is_oldest_first: bool,
     memory_limit: usize,
     memory_used: AtomicUsize,
     warnings: Mutex<Warnings>,
@@ -55,14 +56,31 @@ struct Warnings {
 }
 
 impl Context {
-    pub(crate) fn new(pool: Arc<ThreadPool>, cancel: Cancel, memory_limit: usize) -> Self {
+    pub(crate) fn new(
+        pool: Arc<ThreadPool>,
+        cancel: Cancel,
+        memory_limit: usize,
+        is_oldest_first: bool,
+    ) -> Self {
         let (memory_used, warnings) = Default::default();
-        Self(Arc::new(Shared { pool, cancel, memory_limit, memory_used, warnings }))
+        Self(Arc::new(Shared {
+            pool,
+            cancel,
+            is_oldest_first,
+            memory_limit,
+            memory_used,
+            warnings,
+        }))
     }
 
     /// The threads that all searches share. Keep each job on them short.
     pub fn pool(&self) -> &ThreadPool {
         &self.0.pool
+    }
+
+    /// See [`crate::EventSource::is_oldest_first`].
+    pub(crate) fn is_oldest_first(&self) -> bool {
+        self.0.is_oldest_first
     }
 
     /// Fails once the search is cancelled.

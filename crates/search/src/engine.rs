@@ -60,7 +60,7 @@ impl Engine {
 
     /// For using an [`EventSource`] on its own.
     pub fn context(&self, cancel: &Cancel) -> Context {
-        Context::new(self.pool.clone(), cancel.clone(), self.memory_bytes)
+        Context::new(self.pool.clone(), cancel.clone(), self.memory_bytes, false)
     }
 }
 
@@ -81,6 +81,8 @@ impl Search {
     ) -> Result<Summary, SearchError> {
         let deadline = self.max_time.and_then(|limit| Instant::now().checked_add(limit));
         let plan = self.pipeline.plan(sink.wants_only_raw());
-        exec::run(&plan, source, sink, deadline, &self.engine.context(cancel))
+        let Engine { pool, memory_bytes } = self.engine;
+        let context = Context::new(pool, cancel.clone(), memory_bytes, source.is_oldest_first());
+        exec::run(&plan, source, sink, deadline, &context)
     }
 }

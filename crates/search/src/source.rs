@@ -58,6 +58,12 @@ pub type Task = Box<dyn FnOnce() -> Result<Batch, SearchError> + Send>;
 
 pub trait EventSource {
     fn scan(&self, request: &ScanRequest, context: &Context) -> Result<Box<dyn Scan>, SearchError>;
+
+    /// Whether [`Order::NewestFirst`] gives events in the order they were written instead, as a
+    /// file does. It tells which of two events with one time is the later.
+    fn is_oldest_first(&self) -> bool {
+        false
+    }
 }
 
 pub trait Scan {

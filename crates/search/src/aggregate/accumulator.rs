@@ -47,6 +47,7 @@ pub struct Rows<'a> {
     pub times: Cow<'a, [f64]>,
     /// Of the batch in the input.
     pub place: u64,
+    pub is_oldest_first: bool,
     _memory: Option<Reservation>,
 }
 
@@ -67,13 +68,14 @@ impl<'a> Rows<'a> {
             }
             times = take_times(&times, rows);
         }
-        Ok(Self { column, groups, times, place, _memory: memory })
+        let is_oldest_first = context.is_oldest_first();
+        Ok(Self { column, groups, times, place, is_oldest_first, _memory: memory })
     }
 
     /// The same rows with other groups.
     pub fn regrouped(&self, groups: Vec<u32>) -> Rows<'_> {
         let (column, times) = (Cow::Borrowed(&*self.column), Cow::Borrowed(&*self.times));
-        Rows { column, groups: Cow::Owned(groups), times, place: self.place, _memory: None }
+        Rows { column, groups: Cow::Owned(groups), times, _memory: None, ..*self }
     }
 
     /// A row for each value, so that there are no multivalues.

@@ -119,6 +119,12 @@ impl Aggregation {
         let uses_time = self.measures.iter().any(|measure| measure.function.uses_time());
         let times = uses_time.then(|| batch.column_or_null(TIME));
         let times = times.as_ref().map(|times| times.numbers()).unwrap_or_default();
+        if times.iter().any(|time| time.is_nan()) {
+            context.warn(format!(
+                "in {}, aggregates that go by time left out rows that have no _time",
+                self.command
+            ));
+        }
         for (index, measure) in self.measures.iter().enumerate() {
             for (name, column) in measure.inputs(batch, self.command, context)? {
                 let rows = Rows::new(&column, &times, &members, place, context)?;

@@ -54,14 +54,15 @@ impl Accumulator for Picks {
         grown(&mut self.picks, groups);
         let Choice { by_time, wanted, .. } = self.choice;
         let count = rows.groups.len();
-        let ascends = !by_time || rows.times.first() < rows.times.last();
+        let ascends = !by_time || rows.is_oldest_first || rows.times.first() < rows.times.last();
         // Starting from the likelier end spares copying a value for every row.
         let backwards = ascends == wanted.is_gt();
         for row in (0..count).map(|step| if backwards { count - 1 - step } else { step }) {
             let place = (rows.place as i64, row as i64);
             let rank = if by_time {
-                // Events come newest first, so of two with one time the first is the later.
-                Rank { time: rows.times[row], place: (-place.0, -place.1) }
+                // Of two events with one time, the one that arrived last is the later.
+                let arrival = if rows.is_oldest_first { place } else { (-place.0, -place.1) };
+                Rank { time: rows.times[row], place: arrival }
             } else {
                 Rank { time: 0.0, place }
             };

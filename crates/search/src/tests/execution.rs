@@ -154,3 +154,29 @@ fn a_runaway_regex_fails_the_search() {
     let error = run(&engine(1), r#"* | rex "^(?<x>a+)+$""#, options(), &source).unwrap_err();
     assert!(error.to_string().starts_with("rex failed: the regex"), "{error}");
 }
+
+#[test]
+fn latest_takes_the_last_of_equal_times_from_a_source_in_written_order() {
+    struct Written(Rows);
+    impl EventSource for Written {
+        fn scan(
+            &self,
+            request: &ScanRequest,
+            context: &Context,
+        ) -> Result<Box<dyn Scan>, SearchError> {
+            self.0.scan(request, context)
+        }
+
+        fn is_oldest_first(&self) -> bool {
+            true
+        }
+    }
+    let (engine, rows) =
+        (engine(2), parse_rows("_time=1 s=b; _time=1 s=a; _time=2 s=z; _time=2 s=y"));
+    for seed in 0..16 {
+        let source = Written(Rows::new(rows.clone(), seed));
+        let spl = "* | stats earliest(s) as e latest(s) as l";
+        let (batches, _) = run(&engine, spl, options(), &source).unwrap();
+        assert_eq!(super::harness::show_rows(&batches), "e=b l=y", "seed {seed}");
+    }
+}

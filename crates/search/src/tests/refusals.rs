@@ -30,6 +30,7 @@ fn a_refusal_points_at_the_place_and_says_why() {
         ("* | where searchmatch(a)", "searchmatch(a)", "searchmatch() takes one search"),
         ("* | where searchmatch(\"a OR\")", "\"a OR\"", "expected a search term"),
         ("* | timechart eval(avg(a)/b)", "b", "a field must be inside an aggregate here"),
+        ("* | timechart span=1d count by a span=9", "9", "timechart takes one span"),
         ("* | timechart eval(1)", "1", "eval needs an aggregate here"),
         ("* | timechart count sum(b) by a where max>1", "max", "with several aggregates"),
         ("* | stats per_hour(x)", "per_hour(x)", "this function works only in timechart"),
@@ -67,6 +68,7 @@ fn a_search_that_cannot_mean_what_it_says_gets_a_warning() {
         ("eventtype=login | stats count", Some("event types are not supported yet")),
         ("NOT tag=web", Some("tags are not supported yet")),
         ("* | stats count by date_hour", Some("date fields are not made")),
+        ("* | stats latest(a)", Some("in stats, aggregates that go by time left out rows")),
         ("* | sort a desc, b", Some("sort reads 'desc' as a field")),
         ("* | eval date_hour=1 | stats count by date_hour tag", None),
     ];

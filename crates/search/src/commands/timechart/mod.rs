@@ -60,7 +60,13 @@ pub fn parse(args: &mut Args<'_>, environment: &Environment) -> Parsed {
         arguments::measures(args, |args| Formula::take(args, &mut measures, environment))?;
     options.extend(OPTIONS.take(args)?);
     let split = args.keyword("by").then(|| arguments::name(args)).transpose()?;
-    options.extend(OPTIONS.take(args)?);
+    let later = OPTIONS.take(args)?;
+    let is_span = |option: &&CommandOption| option.name == "span";
+    if let Some(second) = options.iter().chain(&later).filter(is_span).nth(1) {
+        return Err(SyntaxError::new(second.span, "timechart takes one span, for time")
+            .suggest("to put the by field into bins, use the bin command first"));
+    }
+    options.extend(later);
     let has_where = split.is_some() && args.keyword("where");
     let clause = has_where.then(|| ranking::parse_where(args, environment)).transpose()?;
     options.extend(OPTIONS.take(args)?);
