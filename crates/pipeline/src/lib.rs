@@ -17,13 +17,17 @@
 mod context;
 mod counts;
 mod lines;
+mod lookup;
 mod origin;
 mod rules;
 mod source;
+pub mod time;
+pub mod transform;
 
 pub use context::Context;
 pub use counts::Counts;
 pub use lines::LineBreaker;
+pub use lookup::Lookup;
 pub use origin::Origin;
 pub use rules::Rules;
 pub use source::{Chunk, Flush, Message, Messages, Source};
