@@ -17,10 +17,15 @@ use crate::form::Form;
 use crate::refusal::{JSON, Refusal};
 use crate::users::Users;
 
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
 /// What the API tells about the node around it.
 pub trait NodeState: Send + Sync {
     /// A JSON object.
     fn status(&self) -> serde_json::Value;
+
+    /// In the OpenMetrics text format.
+    fn metrics(&self) -> String;
 
     /// Whether events can be stored.
     fn is_healthy(&self) -> bool;
@@ -38,11 +43,15 @@ enum Endpoint {
     ExportV2,
     Health,
     Status,
+    Metrics,
     FramedSearch,
 }
 
 impl Endpoint {
     fn at(path: &str) -> Option<Self> {
+        if path == "/metrics" {
+            return Some(Self::Metrics);
+        }
         let in_namespace = || path.strip_prefix("/servicesNS/")?.splitn(3, '/').nth(2);
         let path = path.strip_prefix("/services/").or_else(in_namespace)?;
         match path.strip_suffix('/').unwrap_or(path) {
@@ -59,7 +68,7 @@ impl Endpoint {
         match self {
             Self::ExportV1 => "GET, POST",
             Self::ExportV2 | Self::FramedSearch => "POST",
-            Self::Health | Self::Status => "GET, HEAD",
+            Self::Health | Self::Status | Self::Metrics => "GET, HEAD",
         }
     }
 }
@@ -127,6 +136,7 @@ impl Api {
                 status["searches_running"] = self.searcher.running().into();
                 Ok(reply(StatusCode::OK, JSON, format!("{status}\n")))
             }
+            Endpoint::Metrics => Ok(reply(StatusCode::OK, OPEN_METRICS, self.node.metrics())),
             Endpoint::Health => Ok(match self.node.is_healthy() {
                 true => reply(StatusCode::OK, JSON, "{\"healthy\":true}\n"),
                 false => reply(StatusCode::SERVICE_UNAVAILABLE, JSON, "{\"healthy\":false}\n"),

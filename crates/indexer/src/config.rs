@@ -82,7 +82,7 @@ pub const SETTINGS: &[StanzaSpec] = &[
     StanzaSpec::new(
         "indexes",
         "<index>",
-        "An index. `main` always exists.",
+        "An index. `main` and `_internal` need no stanza.",
         &[&DATATYPE, &DISABLED, &MAX_HOT_BUCKETS],
     )
     .with_ineffective(INEFFECTIVE),

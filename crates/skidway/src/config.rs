@@ -7,6 +7,7 @@ use skidway_api::users::Seed;
 use skidway_conf::{Conf, ConfError, Finding, Setting, StanzaSpec};
 use skidway_indexer::IndexerConfig;
 use skidway_inputs::{HecConfig, SetsConfig};
+use skidway_monitor::MonitorConfig;
 use skidway_platform::net::host_name;
 use skidway_platform::tls::{self, TlsAcceptor};
 use skidway_search::SearchConfig;
@@ -25,6 +26,7 @@ pub fn specs() -> Vec<StanzaSpec> {
         skidway_inputs::SETTINGS,
         skidway_indexer::SETTINGS,
         skidway_inputs::sets::SETTINGS,
+        skidway_monitor::SETTINGS,
         skidway_search::SETTINGS,
         skidway_api::SETTINGS,
         skidway_api::users::SETTINGS,
@@ -36,6 +38,7 @@ pub struct NodeConfig {
     pub server_name: String,
     pub indexer: IndexerConfig,
     pub sets: SetsConfig,
+    pub monitor: MonitorConfig,
     pub search: SearchConfig,
     pub hec: HecConfig,
     pub api: ApiConfig,
@@ -57,7 +60,9 @@ impl NodeConfig {
     }
 
     fn read(conf: &Conf, findings: &mut Vec<Finding>) -> Option<Self> {
-        let indexer = noting(IndexerConfig::from_conf(conf), findings);
+        let mut indexer = noting(IndexerConfig::from_conf(conf), findings);
+        let monitor =
+            indexer.as_mut().and_then(|it| noting(MonitorConfig::from_conf(conf, it), findings));
         let has_index =
             |name: &str| indexer.as_ref().is_none_or(|indexer| indexer.indexes.contains_key(name));
         let hec = noting(HecConfig::from_conf(conf, has_index), findings);
@@ -86,6 +91,7 @@ impl NodeConfig {
             server_name: server_name?.replace(HOST_NAME, &host_name()),
             indexer: indexer?,
             sets: sets?,
+            monitor: monitor?,
             search: search?,
             hec,
             api,

@@ -6,21 +6,25 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use serde_json::Value;
 use skidway_indexer::{Health, IndexStatus, Status};
+use skidway_inputs::sets::InputStatus;
+use skidway_platform::clock::{Clock, SystemClock};
 
 use super::{connect, printable, succeed_if};
 use crate::home::Home;
 
 pub fn run(home: &Home, as_json: bool) -> Result<ExitCode> {
     let status = connect(home)?.status()?;
-    let storage: Status = serde_json::from_value(status["storage"].clone())
-        .context("cannot read the status; does the node run another version?")?;
-    let text = if as_json { status.to_string() } else { printable(&describe(&status, &storage)) };
+    let unreadable = "cannot read the status; does the node run another version?";
+    let storage: Status = serde_json::from_value(status["storage"].clone()).context(unreadable)?;
+    let inputs: Vec<_> = serde_json::from_value(status["inputs"].clone()).context(unreadable)?;
+    let text =
+        if as_json { status.to_string() } else { printable(&describe(&status, &storage, &inputs)) };
     // The exit code holds even if the report's reader has left.
     let _ = writeln!(io::stdout(), "{text}");
     Ok(succeed_if(storage.health.is_accepting()))
 }
 
-fn describe(status: &Value, storage: &Status) -> String {
+fn describe(status: &Value, storage: &Status, inputs: &[InputStatus]) -> String {
     let text = |value: &Value| value.as_str().unwrap_or("off").to_owned();
     let Health { refusal, gaps, warnings } = &storage.health;
     let health = match refusal {
@@ -51,6 +55,7 @@ fn describe(status: &Value, storage: &Status) -> String {
     lines.extend(storage.free_bytes.map(|bytes| format!("Disk  {} free", size(bytes))));
     lines.push(String::new());
     lines.extend(index_table(&storage.indexes));
+    lines.extend(input_table(inputs));
     lines.extend(gaps.iter().map(|gap| format!("gap: {gap}")));
     lines.extend(warnings.iter().map(|warning| format!("warning: {warning}")));
     lines.extend(hec["troubles"].as_array().into_iter().flatten().map(|trouble| {
@@ -76,6 +81,46 @@ fn index_table(indexes: &[IndexStatus]) -> Vec<String> {
         format!("{name:width$} {events:>13} {raw:>10} {disk:>10} {buckets:>8}")
     };
     rows.iter().map(line).collect()
+}
+
+fn input_table(inputs: &[InputStatus]) -> Vec<String> {
+    let stanza = |input: &InputStatus| format!("{}://{}", input.kind, input.name);
+    let Some(width) = inputs.iter().map(|input| stanza(input).chars().count()).max() else {
+        return Vec::new();
+    };
+    let line = |[name, events, behind, lag, address]: [&str; 5]| {
+        format!("{name:width$} {events:>13} {behind:>10} {lag:>10}  {address}").trim_end().into()
+    };
+    let mut lines = vec![String::new(), line(["Input", "Events", "Behind", "Lag", "Address"])];
+    for input in inputs {
+        let (events, behind) = (input.events.to_string(), size(input.bytes_behind));
+        let lag = input.lag_seconds.map_or("-".into(), |lag| format!("{lag:.1} s"));
+        let address = input.address.as_deref().unwrap_or_default();
+        lines.push(line([&stanza(input), &events, &behind, &lag, address]));
+        lines.extend(input_troubles(input));
+    }
+    lines
+}
+
+fn input_troubles(input: &InputStatus) -> impl Iterator<Item = String> {
+    let counts = [
+        ("gaps", input.gaps),
+        ("messages lost", input.dropped),
+        ("lines truncated", input.truncated),
+        ("events split", input.split),
+        ("bad timestamps", input.bad_timestamps),
+        ("malformed events", input.malformed),
+        ("events sent to lastChanceIndex", input.rerouted),
+    ];
+    let counts = counts.into_iter().filter(|(_, count)| *count > 0);
+    let ago = |time: i64| {
+        let now = SystemClock::default().wall_micros() / 1_000_000;
+        format!(", {} s ago", now.saturating_sub(time).max(0))
+    };
+    let when = input.last_error_time.map(ago).unwrap_or_default();
+    let last_error =
+        input.last_error.as_ref().map(|error| format!("  last trouble{when}: {error}"));
+    counts.map(|(what, count)| format!("  {what}: {count}")).chain(last_error)
 }
 
 fn size(bytes: u64) -> String {

@@ -13,6 +13,7 @@ use std::net::IpAddr;
 use anyhow::{Context, Result, bail};
 use skidway_api::users::{Passwd, Users};
 use skidway_conf::{Conf, Finding};
+use skidway_monitor::OwnLog;
 
 use crate::config::NodeConfig;
 use crate::home::Home;
@@ -21,18 +22,18 @@ use ports::Ports;
 use process::StopSignals;
 
 pub fn run(home: &Home, bind: IpAddr) -> Result<()> {
-    process::start_log();
+    let log = process::start_log();
     let _lock = home.lock()?;
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().thread_name("net").build();
     let runtime = runtime.context("cannot start the network threads")?;
-    let outcome = runtime.block_on(serve(home, bind));
+    let outcome = runtime.block_on(serve(home, log, bind));
     // A cancelled search may take a moment to notice, and nothing needs its end.
     runtime.shutdown_background();
     outcome
 }
 
-async fn serve(home: &Home, bind: IpAddr) -> Result<()> {
+async fn serve(home: &Home, log: OwnLog, bind: IpAddr) -> Result<()> {
     let mut signals = StopSignals::catch().context("cannot catch signals")?;
     let mut passwd = Passwd::load(home.path())?;
     let config = review(&first_run::configure(home, &passwd)?)?;
@@ -46,7 +47,7 @@ async fn serve(home: &Home, bind: IpAddr) -> Result<()> {
     if welcome.is_some() {
         show(&first_run::create_admin(&mut passwd)?);
     }
-    let node = Node::start(home, config, ports, users(&passwd)?)?;
+    let node = Node::start(home, log, config, ports, users(&passwd)?)?;
     if let Some(welcome) = welcome {
         show(&welcome);
         first_run::finish(home)?;

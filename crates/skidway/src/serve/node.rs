@@ -8,6 +8,7 @@ use skidway_api::Api;
 use skidway_api::users::Users;
 use skidway_indexer::Indexer;
 use skidway_inputs::{Hec, Sets};
+use skidway_monitor::{Monitor, OwnLog, Reporting};
 use skidway_platform::clock::SystemClock;
 use skidway_platform::disk::SystemDisk;
 use skidway_platform::http::{self, Limits, Shutdown};
@@ -31,11 +32,19 @@ pub struct Node {
     shutdown: Shutdown,
     /// Servers and inputs. Each ends once `shutdown` has begun and it has drained.
     servers: JoinSet<()>,
+    /// Stops after them, so that it records what they say as they stop.
+    reporting: Reporting,
 }
 
 impl Node {
     /// Blocks while storage recovers. Clients that connect meanwhile wait.
-    pub fn start(home: &Home, config: NodeConfig, ports: Ports, users: Users) -> Result<Self> {
+    pub fn start(
+        home: &Home,
+        log: OwnLog,
+        config: NodeConfig,
+        ports: Ports,
+        users: Users,
+    ) -> Result<Self> {
         // Connections get only a share of the descriptors, so that storage never runs out.
         let descriptors = raise_descriptor_limit();
         let mut hec_limits = config.hec.listener.limits;
@@ -51,20 +60,20 @@ impl Node {
         let sets = sets.context("cannot start the pipeline sets")?;
         let new_hec = || Arc::new(Hec::new(config.hec, &sets));
         let hec = ports.hec.is_some().then(new_hec);
+        let monitor =
+            Arc::new(Monitor { config: config.monitor, sets: sets.clone(), hec: hec.clone(), log });
         let state = Arc::new(State {
             home: home.path().display().to_string(),
             rest_url: ports.rest.url(),
             hec_url: ports.hec.as_ref().map(Port::url),
-            indexer: indexer.clone(),
-            sets: sets.clone(),
-            hec: hec.clone(),
-            clock: clock.clone(),
+            monitor: monitor.clone(),
         });
         let source = Arc::new(Indexes::new(indexer.clone(), &config.server_name));
         let api = Arc::new(Api::new(&config.api, users, engine, source, state, clock));
 
         let (shutdown, servers) = (Shutdown::default(), JoinSet::new());
-        let mut node = Self { indexer, sets, shutdown, servers };
+        let mut node =
+            Self { indexer, sets, shutdown, servers, reporting: monitor.start_reporting() };
         if let Some((port, hec)) = ports.hec.zip(hec) {
             node.serve_hec(port, hec_limits, hec);
         }
@@ -103,6 +112,7 @@ impl Node {
         self.sets.begin_draining();
         self.servers.join_all().await;
         self.sets.stop().await;
+        self.reporting.finish().await;
         let sealed = tokio::task::spawn_blocking(move || self.indexer.shutdown()).await?;
         sealed.context("cannot seal the open shards")
     }

@@ -3,15 +3,20 @@
 use std::io;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use skidway_monitor::OwnLog;
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tracing_subscriber::prelude::*;
 
 /// What macOS allows a process whose hard limit is "unlimited".
 const DESCRIPTORS_IF_UNLIMITED: u64 = 10_240;
 
-pub fn start_log() {
+/// Logs to standard error, and to what it returns.
+pub fn start_log() -> OwnLog {
     // By default a log that cannot be written makes the logging thread panic.
     let log = tracing_subscriber::fmt().log_internal_errors(false);
-    log.with_writer(io::stderr).with_target(false).init();
+    let own_log = OwnLog::default();
+    log.with_writer(io::stderr).with_target(false).finish().with(own_log.clone()).init();
+    own_log
 }
 
 /// Gives the limit now in force.

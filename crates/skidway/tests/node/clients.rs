@@ -10,7 +10,7 @@ use crate::harness::{Node, TOKEN, curl, run};
 const MESSAGES: [&str; 3] =
     ["first needle", r#"a "quoted" C:\path with 100% & a+b"#, "naïve 日本語 😀"];
 
-fn in_repository(path: &str) -> PathBuf {
+pub fn in_repository(path: &str) -> PathBuf {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path);
     assert!(path.exists(), "{} is missing: run scripts/test", path.display());
     path

@@ -7,7 +7,7 @@ use std::net::TcpStream;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-use crate::harness::{Node, TOKEN, eventually, files_under};
+use crate::harness::{NO_INTERNAL, Node, TOKEN, eventually, files_under};
 
 /// Shards so small that most kills land amid a seal or a merge.
 const SMALL_SHARDS: &str =
@@ -69,7 +69,7 @@ fn send_until_killed(stream: TcpStream, next_id: &AtomicU64, size: u64) -> (Vec<
 
 #[test]
 fn kill_9_under_load_loses_no_acknowledged_event_and_doubles_none() {
-    let mut node = Node::start_with(&[("server.conf", SMALL_SHARDS), ("indexes.conf", "[web]")]);
+    let mut node = Node::start_with(&[("server.conf", SMALL_SHARDS), NO_INTERNAL]);
     let (next_id, mut stored) = (&AtomicU64::new(0), BTreeSet::new());
     for round in 0..8 {
         let goal = next_id.load(SeqCst) + 2000 + 700 * round;
@@ -104,7 +104,7 @@ fn kill_9_under_load_loses_no_acknowledged_event_and_doubles_none() {
 
 #[test]
 fn d6_a_flipped_bit_in_the_last_acknowledged_record_is_a_gap_until_accepted() {
-    let mut node = Node::start_with(&[("indexes.conf", "[web]")]);
+    let mut node = Node::start_with(&[NO_INTERNAL]);
     node.send(envelopes(0..10));
     node.send(envelopes(10..200));
     node.kill();

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Node, eventually, files_under};
+use crate::harness::{NO_INTERNAL, Node, eventually, files_under};
 
 const EVENTS: u64 = 5000;
 
 /// A stopped node with one bucket of two blocks, the first of them damaged. Gives a backup too.
 fn damaged_node() -> (Node, PathBuf, Vec<u8>) {
-    let mut node = Node::start();
+    let mut node = Node::start_with(&[NO_INTERNAL]);
     let (mut random, filler) = (fastrand::Rng::with_seed(1), "x".repeat(1000));
     let event = |n| {
         let time = 1_700_000_000 + n;

@@ -13,6 +13,8 @@ use tempfile::TempDir;
 pub const TOKEN: &str = "11111111-2222-4333-8444-555555555555";
 pub const PASSWORD: &str = "correct horse";
 pub const EXPORT: &str = "/services/search/v2/jobs/export";
+/// For tests that count or damage all that a node has stored.
+pub const NO_INTERNAL: (&str, &str) = ("indexes.conf", "[web]\n[_internal]\ndisabled = true");
 
 /// Only ever reached by a test that is failing.
 const PATIENCE: Duration = Duration::from_secs(120);

@@ -12,5 +12,6 @@ mod export;
 mod harness;
 mod hec_limits;
 mod lifecycle;
+mod monitoring;
 mod real_logs;
 mod tls;

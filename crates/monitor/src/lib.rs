@@ -1,0 +1,34 @@
+//! What a node tells about itself.
+//!
+//! Each part of the node keeps its own counters, which only grow. A `Sample` reads them all. It is
+//! shown as it is at `/metrics` (`prometheus`), and as the change since the last one in
+//! `index=_internal` (`metrics_log`), where the node's log goes too (`own_log`).
+
+mod config;
+mod internal;
+mod metrics_log;
+mod own_log;
+mod prometheus;
+mod sample;
+
+use std::sync::Arc;
+
+pub use config::{MonitorConfig, SETTINGS};
+pub use internal::Reporting;
+pub use own_log::OwnLog;
+use sample::Sample;
+use skidway_inputs::{Hec, Sets};
+
+pub struct Monitor {
+    pub config: MonitorConfig,
+    pub sets: Arc<Sets>,
+    pub hec: Option<Arc<Hec>>,
+    pub log: OwnLog,
+}
+
+impl Monitor {
+    /// In the OpenMetrics text format.
+    pub fn metrics(&self) -> String {
+        prometheus::render(Sample::take(self))
+    }
+}

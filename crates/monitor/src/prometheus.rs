@@ -1,0 +1,240 @@
+//! A sample as Prometheus metrics.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, NoLabelSet, text};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::registry::Registry;
+use skidway_indexer::{Flow, IndexStatus, SetStatus, Status, Work};
+use skidway_inputs::HecStatus;
+use skidway_inputs::sets::InputStatus;
+
+use crate::sample::{INPUT_COUNTERS, QUEUES, Reading, STAGES, Sample, SetSample, sum_by_name};
+
+type Labels = Vec<(&'static str, String)>;
+
+#[derive(Debug)]
+struct Family {
+    name: String,
+    help: &'static str,
+    kind: MetricType,
+    series: Vec<(Labels, f64)>,
+}
+
+#[derive(Debug, Default)]
+struct Families(Vec<Family>);
+
+/// Things of one kind, each with its labels, and the families that are made of them.
+struct Table<'a, T> {
+    families: &'a mut Families,
+    prefix: &'a str,
+    rows: Vec<(Labels, T)>,
+}
+
+pub fn render(sample: Sample) -> String {
+    let mut families = Families::default();
+    families.add_process(&sample);
+    families.add_sets(&sample.sets);
+    families.add_flows("index", sample.sets.iter().map(|set| &set.by_index));
+    families.add_flows("sourcetype", sample.sets.iter().map(|set| &set.by_sourcetype));
+    families.add_inputs(&sample.inputs);
+    sample.hec.iter().for_each(|hec| families.add_hec(hec));
+    families.add_storage(&sample.storage);
+
+    let (mut registry, mut text) = (Registry::default(), String::new());
+    registry.register_collector(Box::new(families));
+    // Writing to a string cannot fail.
+    text::encode(&mut text, &registry).ok();
+    text
+}
+
+impl Families {
+    fn table<'a, T>(
+        &'a mut self,
+        prefix: &'a str,
+        rows: impl IntoIterator<Item = (Labels, T)>,
+    ) -> Table<'a, T> {
+        Table { families: self, prefix, rows: rows.into_iter().collect() }
+    }
+
+    fn add_process(&mut self, sample: &Sample) {
+        self.table("process", [(vec![], sample.cpu)]).counter(
+            "cpu_seconds",
+            "User and system time.",
+            |cpu| cpu.as_secs_f64(),
+        );
+        self.table("process", sample.resident_bytes.map(|bytes| (vec![], bytes))).gauges(&[(
+            "resident_memory_bytes",
+            "Resident memory.",
+            |bytes| *bytes,
+        )]);
+        self.table("skidway", [(vec![("version", env!("CARGO_PKG_VERSION").into())], ())])
+            .gauges(&[("build_info", "Always 1.", |()| 1)]);
+        self.table("skidway", [(vec![], sample)])
+            .gauges(&[("uptime_seconds", "Time since the start.", |it| it.uptime.as_secs())])
+            .counters(&[("log_lines_dropped", "Log lines that did not reach _internal.", |it| {
+                it.dropped_log_lines
+            })]);
+    }
+
+    fn add_sets(&mut self, sets: &[SetSample]) {
+        let sets = sets.iter().enumerate();
+        let labels =
+            |set: usize, key, name: &str| vec![("set", set.to_string()), (key, name.into())];
+        let stages = sets.clone().flat_map(|(number, set)| {
+            let stages = STAGES.iter().zip(set.stages);
+            stages.map(move |((name, ..), work)| (labels(number, "stage", name), work))
+        });
+        self.table::<Work>("skidway_stage", stages)
+            .counter("busy_seconds", "Time at work; its rate is the busy share.", |work| {
+                work.busy.as_secs_f64()
+            })
+            .counters(&[
+                ("runs", "Chunks parsed, syncs, or blocks encoded.", |work| work.runs),
+                ("events", "Events handled.", |work| work.flow.events),
+                ("bytes", "Bytes handled.", |work| work.flow.bytes),
+            ]);
+        let queues = sets.clone().flat_map(|(number, set)| {
+            let queues = QUEUES.iter().zip(set.queues);
+            queues.map(move |((name, _), queue)| (labels(number, "queue", name), queue))
+        });
+        self.table::<SetStatus>("skidway_queue", queues).gauges(&[
+            ("bytes", "What the queue holds.", |queue| queue.queued_bytes),
+            ("limit_bytes", "What the queue can hold.", |queue| queue.queue_limit_bytes),
+        ]);
+        self.table(
+            "skidway_set",
+            sets.map(|(number, set)| (vec![("set", number.to_string())], set)),
+        )
+        .counter("throttled_seconds", "Waits for maxKBps.", |set| set.throttled.as_secs_f64())
+        .counter("blocked_seconds", "Waits for a refusing disk.", |it| it.blocked.as_secs_f64());
+    }
+
+    fn add_flows<'a>(
+        &mut self,
+        label: &'static str,
+        sets: impl Iterator<Item = &'a BTreeMap<String, Flow>>,
+    ) {
+        let sums = sum_by_name(sets.flatten().map(|(name, flow)| (name, *flow)));
+        let rows = sums.into_iter().map(|(name, flow)| (vec![(label, name.clone())], flow));
+        self.table::<Flow>(&format!("skidway_{label}_ingested"), rows).counters(&[
+            ("events", "Events stored since the start.", |flow| flow.events),
+            ("bytes", "The size of their text.", |flow| flow.bytes),
+        ]);
+    }
+
+    fn add_inputs(&mut self, inputs: &[InputStatus]) {
+        let labels = |it: &InputStatus| vec![("kind", it.kind.clone()), ("name", it.name.clone())];
+        self.table("skidway_input", inputs.iter().map(|input| (labels(input), input.clone())))
+            .counters(&INPUT_COUNTERS)
+            .gauges(&[("behind_bytes", "Known to exist, not stored yet.", |it| it.bytes_behind)]);
+        let lags = inputs.iter().filter_map(|input| Some((labels(input), input.lag_seconds?)));
+        let help = "How old the last stored event was when it became searchable.";
+        self.table("skidway_input", lags).add(MetricType::Gauge, "lag_seconds", help, |lag| *lag);
+    }
+
+    fn add_hec(&mut self, hec: &HecStatus) {
+        self.table("skidway_hec", [(vec![], hec)])
+            .counters(&[
+                ("requests", "Requests whose events were stored.", |hec| hec.requests),
+                ("events", "Events stored.", |hec| hec.events),
+                ("bytes", "The size of their bodies, decompressed.", |hec| hec.bytes),
+                ("repeats", "Requests answered from their Idempotency-Key.", |hec| hec.repeats),
+            ])
+            .gauges(&[
+                ("memory_bytes", "Held by requests in flight.", |hec| hec.memory_bytes as u64),
+                ("channels", "Channels remembered.", |hec| hec.channels as u64),
+                ("idempotency_keys", "Keys remembered.", |hec| hec.idempotency_keys as u64),
+            ]);
+        let troubles = hec.troubles.iter().map(|trouble| {
+            let code = trouble.code.map(|code| code.to_string()).unwrap_or_default();
+            (vec![("code", code), ("what", trouble.what.into())], trouble.count)
+        });
+        self.table("skidway_hec", troubles).counters(&[(
+            "troubles",
+            "Refusals, which have a code, and oddities.",
+            |it| *it,
+        )]);
+    }
+
+    fn add_storage(&mut self, storage: &Status) {
+        self.table("skidway_storage", [(vec![], storage)])
+            .gauges(&[
+                ("accepting", "0 while events are refused.", |it| it.health.is_accepting().into()),
+                ("gaps", "Losses that searches report.", |it| it.health.gaps.len() as u64),
+                ("warnings", "Troubles that lose nothing.", |it| it.health.warnings.len() as u64),
+                ("memory_bytes", "Events not yet in a bucket's file.", |it| it.memory_bytes),
+                ("marks", "Checkpoints, channels and keys that are kept.", |it| it.marks),
+            ])
+            .counters(&[("marks_evicted", "Marks dropped early.", |it| it.marks_evicted)]);
+        self.table("skidway_storage", storage.free_bytes.map(|bytes| (vec![], bytes))).gauges(&[(
+            "free_bytes",
+            "Free space on the disk.",
+            |bytes| *bytes,
+        )]);
+        let indexes = storage.indexes.iter().map(|it| (vec![("index", it.name.clone())], it));
+        self.table::<&IndexStatus>("skidway_index", indexes).gauges(&[
+            ("events", "Events in the index.", |index| index.events),
+            ("raw_bytes", "The size of their text.", |index| index.raw_bytes),
+            ("disk_bytes", "The size of its buckets.", |index| index.disk_bytes),
+            ("buckets", "Sealed buckets.", |index| index.buckets),
+            ("hot_buckets", "Buckets being written.", |index| index.hot_buckets),
+        ]);
+    }
+}
+
+impl<T> Table<'_, T> {
+    fn add(
+        self,
+        kind: MetricType,
+        name: &str,
+        help: &'static str,
+        read: impl Fn(&T) -> f64,
+    ) -> Self {
+        let series = self.rows.iter().map(|(labels, row)| (labels.clone(), read(row))).collect();
+        self.families.0.push(Family {
+            name: format!("{}_{name}", self.prefix),
+            help,
+            kind,
+            series,
+        });
+        self
+    }
+
+    fn counter(self, name: &str, help: &'static str, read: impl Fn(&T) -> f64) -> Self {
+        self.add(MetricType::Counter, name, help, read)
+    }
+
+    fn counters(self, readings: &[Reading<T>]) -> Self {
+        self.add_all(MetricType::Counter, readings)
+    }
+
+    fn gauges(self, readings: &[Reading<T>]) -> Self {
+        self.add_all(MetricType::Gauge, readings)
+    }
+
+    fn add_all(self, kind: MetricType, readings: &[Reading<T>]) -> Self {
+        readings.iter().fold(self, |table, (name, help, read)| {
+            table.add(kind, name, help, |row| read(row) as f64)
+        })
+    }
+}
+
+impl Collector for Families {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        for Family { name, help, kind, series } in self.0.iter().filter(|it| !it.series.is_empty())
+        {
+            let mut family = encoder.encode_descriptor(name, help, None, *kind)?;
+            for (labels, value) in series {
+                let mut metric = family.encode_family(labels)?;
+                match kind {
+                    MetricType::Counter => metric.encode_counter::<NoLabelSet, _, f64>(value, None),
+                    _ => metric.encode_gauge(value),
+                }?;
+            }
+        }
+        Ok(())
+    }
+}

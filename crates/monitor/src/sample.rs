@@ -1,0 +1,130 @@
+//! One reading of all of a node's counters.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use rustix::time::{ClockId, clock_gettime};
+use skidway_indexer::{Activity, Flow, Flows, SetStatus, Status, Work};
+use skidway_inputs::HecStatus;
+use skidway_inputs::sets::{InputStatus, ParsingStatus};
+
+use crate::Monitor;
+
+#[derive(Debug, Default)]
+pub struct Sample {
+    pub uptime: Duration,
+    pub cpu: Duration,
+    /// Known on Linux.
+    pub resident_bytes: Option<u64>,
+    pub sets: Vec<SetSample>,
+    pub inputs: Vec<InputStatus>,
+    pub hec: Option<HecStatus>,
+    pub storage: Status,
+    pub dropped_log_lines: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct SetSample {
+    /// In the order of [`STAGES`].
+    pub stages: [Work; 4],
+    /// In the order of [`QUEUES`].
+    pub queues: [SetStatus; 2],
+    pub throttled: Duration,
+    pub blocked: Duration,
+    pub by_index: BTreeMap<String, Flow>,
+    pub by_sourcetype: BTreeMap<String, Flow>,
+}
+
+/// Our name for each stage, and Splunk's pipeline and processor that come closest.
+pub const STAGES: [(&str, &str, &str); 4] = [
+    ("parsing", "parsing", "linebreaker"),
+    ("transforms", "typing", "regexreplacement"),
+    ("journal", "indexerpipe", "indexer"),
+    ("encoding", "indexerpipe", "encoder"),
+];
+
+/// Our name for each queue, and Splunk's.
+pub const QUEUES: [(&str, &str); 2] = [("parsing", "parsingqueue"), ("journal", "indexqueue")];
+
+impl Sample {
+    pub fn take(Monitor { sets, hec, log, .. }: &Monitor) -> Self {
+        let (storage, activity) = (sets.indexer().status(), sets.indexer().activity());
+        let parts = sets.status().into_iter().zip(activity).zip(&storage.sets);
+        Self {
+            uptime: sets.clock().elapsed(),
+            cpu: clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default(),
+            resident_bytes: resident_bytes(),
+            sets: parts.map(|((one, other), queue)| SetSample::of(&one, &other, *queue)).collect(),
+            inputs: sets.inputs(),
+            hec: hec.as_ref().map(|hec| hec.status()),
+            storage,
+            dropped_log_lines: log.dropped(),
+        }
+    }
+}
+
+impl SetSample {
+    fn of(parsing: &ParsingStatus, storing: &Activity, journal_queue: SetStatus) -> Self {
+        let ParsingStatus { queued_bytes, queue_limit_bytes, counts, .. } = *parsing;
+        let flow = Flow { events: counts.events + counts.dropped, bytes: parsing.bytes };
+        let parsed = |busy| Work { runs: parsing.jobs, flow, busy };
+        Self {
+            stages: [
+                parsed(parsing.busy.saturating_sub(counts.transforming)),
+                parsed(counts.transforming),
+                storing.journal,
+                storing.encoding,
+            ],
+            queues: [SetStatus { queued_bytes, queue_limit_bytes }, journal_queue],
+            throttled: parsing.throttled,
+            blocked: parsing.blocked,
+            by_index: by_name(&storing.by_index),
+            by_sourcetype: by_name(&storing.by_sourcetype),
+        }
+    }
+}
+
+fn by_name(flows: &Flows) -> BTreeMap<String, Flow> {
+    sum_by_name(flows.iter().map(|(name, flow)| (String::from_utf8_lossy(name).into(), flow)))
+}
+
+pub fn sum_by_name<K: Ord>(flows: impl Iterator<Item = (K, Flow)>) -> BTreeMap<K, Flow> {
+    let mut sums = BTreeMap::<K, Flow>::new();
+    for (name, flow) in flows {
+        let sum = sums.entry(name).or_default();
+        *sum = total([*sum, flow]);
+    }
+    sums
+}
+
+pub fn total(flows: impl IntoIterator<Item = Flow>) -> Flow {
+    flows.into_iter().fold(Flow::default(), |sum, flow| Flow {
+        events: sum.events + flow.events,
+        bytes: sum.bytes + flow.bytes,
+    })
+}
+
+fn resident_bytes() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let size = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
+    Some(size.trim_end_matches("kB").trim().parse::<u64>().ok()? << 10)
+}
+
+/// A name, what it means, and how to read it.
+pub type Reading<T> = (&'static str, &'static str, fn(&T) -> u64);
+
+/// An input's counters, under the names that both `/metrics` and `_internal` use.
+pub const INPUT_COUNTERS: [Reading<InputStatus>; 12] = [
+    ("bytes", "Bytes read and stored.", |it| it.bytes),
+    ("events", "Events stored.", |it| it.events),
+    ("truncated", "Lines that TRUNCATE shortened.", |it| it.truncated),
+    ("split", "Events split at MAX_EVENTS or at the size limit.", |it| it.split),
+    ("bad_timestamps", "Events without a usable timestamp.", |it| it.bad_timestamps),
+    ("malformed", "Events that did not fit their format or rule.", |it| it.malformed),
+    ("filtered", "Events sent to nullQueue.", |it| it.filtered),
+    ("rerouted", "Events sent to lastChanceIndex.", |it| it.rerouted),
+    ("dropped", "Messages lost before they could be read.", |it| it.dropped),
+    ("gaps", "Stretches of a source that could not be read.", |it| it.gaps),
+    ("gap_bytes", "The size of those stretches, where it is known.", |it| it.gap_bytes),
+    ("errors", "Failures to open, read or accept.", |it| it.errors),
+];

@@ -1,0 +1,10 @@
+"""Parses OpenMetrics text with Prometheus's own strict parser, and prints the samples as JSON."""
+
+import json
+import sys
+
+from prometheus_client.openmetrics.parser import text_string_to_metric_families
+
+families = text_string_to_metric_families(sys.stdin.buffer.read().decode())
+samples = [sample for family in families for sample in family.samples]
+json.dump([{"metric": it.name, "value": it.value, **it.labels} for it in samples], sys.stdout)
