@@ -157,7 +157,9 @@ impl Survey {
         for (key, entry) in catalogued.buckets.iter().filter(|it| !buckets.contains_key(it.0)) {
             let bound = BucketKey { last_shard: u64::MAX, id: u128::MAX, ..key.clone() };
             let before = buckets.range(..=bound).next_back();
-            let was_merged = before.is_some_and(|(wider, _)| wider.spans(key));
+            // A merge is one change, so a result that is listed beside it does not hold it.
+            let is_result = |it: &BucketKey| it.spans(key) && !catalogued.buckets.contains_key(it);
+            let was_merged = before.is_some_and(|(wider, _)| is_result(wider));
             let file = key.file();
             let reason = match self.quarantined.contains_key(&file) {
                 true => "the file is damaged",

@@ -166,7 +166,7 @@ fn d6_a_sector_that_cannot_be_read_costs_one_block() {
 }
 
 #[test]
-fn a_restored_bucket_is_not_doubled_by_its_remains_amid_a_wider_one() {
+fn a_bucket_restored_amid_a_wider_one_is_neither_doubled_nor_lost_unnoticed() {
     let mut rig = Rig::new(12);
     let small_bucket_bytes = std::mem::take(&mut rig.config.small_bucket_bytes);
     (0..5).for_each(|_| drop(rig.seal_run(&["main"], 50)));
@@ -181,7 +181,12 @@ fn a_restored_bucket_is_not_doubled_by_its_remains_amid_a_wider_one() {
     rig.fsck(FsckMode::Repair);
     assert_eq!(rig.disk.files(".bucket").len(), 3);
     disk::replace(&rig.disk, &path, &backup).unwrap();
-    rig.assert_whole(&rig.open());
+    let indexer = rig.open();
+    rig.assert_whole(&indexer);
+    indexer.shutdown().unwrap();
+
+    rig.disk.remove(&path).unwrap();
+    assert_eq!(rig.problems(), [ProblemKind::MissingBucket]);
 }
 
 #[test]
