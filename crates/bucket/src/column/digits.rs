@@ -37,7 +37,7 @@ pub(crate) fn parse(text: &[u8], start: usize, length: usize) -> Option<u64> {
 }
 
 /// Appends a number less its first `skip` digits.
-#[inline]
+#[inline(always)]
 pub(super) fn push(out: &mut Vec<u8>, integer: u64, skip: usize) {
     if integer >= 100_000_000 {
         return out.extend_from_slice(&itoa::Buffer::new().format(integer).as_bytes()[skip..]);

@@ -1,6 +1,7 @@
 //! Integers as byte planes: all the lowest bytes, then all the next, each compressed alone.
 
 use std::cell::OnceCell;
+use std::ops::RangeInclusive;
 
 use bytes::Bytes;
 use skidway_event::wire::{Reader, put_size, put_varint, unzigzag, zigzag};
@@ -100,10 +101,14 @@ impl Integers {
         Ok(Self { rows, transform, base, bits, planes })
     }
 
-    /// False only if no row has this value.
-    pub fn may_hold(&self, value: u64) -> bool {
-        let fits = |offset: u64| 64 - offset.leading_zeros() as usize <= self.bits;
-        self.transform != OFFSETS || value.checked_sub(self.base).is_some_and(fits)
+    /// Every row's value lies in this range.
+    pub fn bounds(&self) -> RangeInclusive<u64> {
+        let widest = u64::MAX.checked_shr(64 - self.bits as u32).unwrap_or(0);
+        if self.transform == OFFSETS {
+            self.base..=self.base.saturating_add(widest)
+        } else {
+            0..=u64::MAX
+        }
     }
 
     pub fn decode(&self, chunks: &Chunks) -> Result<Vec<u64>> {

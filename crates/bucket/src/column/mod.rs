@@ -132,7 +132,7 @@ impl Column {
             Form::Text(text) => {
                 Ok(Values { texts: text.all(chunks)?.clone(), codes: rows.to_vec() })
             }
-            Form::Number(number) => number.render(rows, chunks).map(Values::plain),
+            Form::Number(number) => number.values(rows, chunks),
             Form::Hex(hex) => hex.render(rows, chunks).map(Values::plain),
             Form::Dictionary(dictionary) => dictionary.values(rows, chunks),
             Form::Shredded(shredded) => shredded.rebuild(rows, chunks).map(Values::plain),

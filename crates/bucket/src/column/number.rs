@@ -2,13 +2,16 @@
 
 use std::cell::OnceCell;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use skidway_event::wire::{Reader, put_sized};
 use skidway_event::{Span, Texts};
 
 use super::digits::{self, MAX_DIGITS, with_leading_one};
-use super::{Column, Encoder, Hits, Integers, any_hits, cached, every_row, put_integers, tag};
+use super::{
+    Column, Encoder, Hits, Integers, Values, any_hits, cached, every_row, put_integers, tag,
+};
 use crate::Needle;
 use crate::chunk::Chunks;
 use crate::error::Result;
@@ -246,7 +249,7 @@ impl Number {
             for (part, wanted) in
                 in_wholes.into_iter().chain(in_fractions.zip(Some(digits.with_leading_one)))
             {
-                if part.0.may_hold(wanted) {
+                if part.0.bounds().contains(&wanted) {
                     hits.resize(self.rows, false);
                     hits.iter_mut()
                         .zip(part.all(chunks)?)
@@ -285,7 +288,21 @@ impl Number {
         outlines
     }
 
-    pub fn render(&self, rows: &[u32], chunks: &Chunks) -> Result<Texts> {
+    pub fn values(&self, rows: &[u32], chunks: &Chunks) -> Result<Values> {
+        let (least, most) = self.wholes.0.bounds().into_inner();
+        if self.fractions.is_some() || self.signs.is_some() || most - least >= rows.len() as u64 / 2
+        {
+            return self.render(rows, chunks).map(Values::plain);
+        }
+        // Few numbers are possible, so each is written once.
+        let (wholes, mut texts) = (self.wholes.all(chunks)?, Texts::default());
+        (least..=most)
+            .for_each(|whole| texts.push_with(|out| self.write(false, whole, NO_FRACTION, out)));
+        let code = |&row: &u32| wholes[row as usize].wrapping_sub(least).min(most - least) as u32;
+        Ok(Values { texts: Arc::new(texts), codes: rows.iter().map(code).collect() })
+    }
+
+    fn render(&self, rows: &[u32], chunks: &Chunks) -> Result<Texts> {
         let wholes = self.wholes.all(chunks)?;
         let (fractions, signs) =
             (Lazy::all_or_none(&self.fractions, chunks)?, Lazy::all_or_none(&self.signs, chunks)?);
@@ -296,21 +313,24 @@ impl Number {
             + 2;
         let mut texts = Texts::with_capacity(rows.len(), rows.len() * width + 8);
         for row in rows.iter().map(|&row| row as usize) {
-            texts.push_with(|out| {
-                self.prefix.iter().for_each(|&byte| out.push(byte));
-                if signs.get(row) == Some(&1) {
-                    out.push(b'-');
-                }
-                digits::push(out, wholes[row], usize::from(self.is_padded));
-                if let Some(&fraction) =
-                    fractions.get(row).filter(|&&fraction| fraction > NO_FRACTION)
-                {
-                    out.push(b'.');
-                    digits::push(out, fraction, 1);
-                }
-                self.suffix.iter().for_each(|&byte| out.push(byte));
-            });
+            let (is_negative, fraction) =
+                (signs.get(row) == Some(&1), *fractions.get(row).unwrap_or(&NO_FRACTION));
+            texts.push_with(|out| self.write(is_negative, wholes[row], fraction, out));
         }
         Ok(texts)
+    }
+
+    #[inline(always)]
+    fn write(&self, is_negative: bool, whole: u64, fraction: u64, out: &mut Vec<u8>) {
+        self.prefix.iter().for_each(|&byte| out.push(byte));
+        if is_negative {
+            out.push(b'-');
+        }
+        digits::push(out, whole, usize::from(self.is_padded));
+        if fraction > NO_FRACTION {
+            out.push(b'.');
+            digits::push(out, fraction, 1);
+        }
+        self.suffix.iter().for_each(|&byte| out.push(byte));
     }
 }

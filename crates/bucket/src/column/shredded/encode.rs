@@ -102,7 +102,6 @@ struct Shredder<'a> {
     /// The skeleton and member for values that are kept whole.
     whole: Option<(u32, usize)>,
     inner_keys: InnerKeysBuilder,
-    bytes: usize,
     codes: Vec<u32>,
 }
 
@@ -125,7 +124,7 @@ impl<'a> Shredder<'a> {
             skeletons: Vec::new(),
             whole: None,
             inner_keys: InnerKeysBuilder::default(),
-            bytes: 0,
+
             codes: Vec::with_capacity(rows),
         }
     }
@@ -147,7 +146,7 @@ impl<'a> Shredder<'a> {
             }
             plan = self.plan(span, family, false);
         }
-        self.bytes += span.len();
+
         let Plan::Shred(code, slots) = plan else { return self.keep_whole(span) };
         if self.level == Level::Events {
             self.inner_keys.add(text, marks.equals(), span, &self.cuts);
@@ -311,7 +310,7 @@ impl<'a> Shredder<'a> {
             }
         }
         out.push(tag::SHREDDED);
-        put_size(out, self.bytes);
+
         self.inner_keys.put(out);
         put_size(out, self.members.len());
         let mut description = Vec::new();

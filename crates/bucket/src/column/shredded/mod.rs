@@ -9,6 +9,7 @@ mod field;
 mod find;
 mod inner_keys;
 mod rebuild;
+mod recipes;
 mod split;
 
 use std::cell::OnceCell;
@@ -23,7 +24,7 @@ use super::integers::Codes;
 use super::{Column, cached, every_row};
 use crate::chunk::{Chunks, Data};
 use crate::error::{BucketError, Result, ensure};
-use crate::limits::{MAX_CHUNK_BYTES, MAX_COLUMNS, MAX_ROWS, MAX_SKELETONS};
+use crate::limits::{MAX_COLUMNS, MAX_ROWS, MAX_SKELETONS};
 
 /// What a column's values are to field extraction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,8 +51,7 @@ impl Role {
 
 pub(super) struct Shredded {
     rows: usize,
-    /// Of all the values.
-    bytes: usize,
+
     inner_keys: InnerKeys,
     members: Vec<Member>,
     skeleton_count: usize,
@@ -96,7 +96,7 @@ impl Skeletons {
 impl Shredded {
     pub fn read(reader: &mut Reader<'_>, column: &Column) -> Result<Self> {
         let description = &column.description;
-        let (bytes, inner_keys) = (reader.size(MAX_CHUNK_BYTES)?, InnerKeys::read(reader)?);
+        let inner_keys = InnerKeys::read(reader)?;
         let mut members = Vec::new();
         for _ in 0..reader.size(MAX_COLUMNS + 1)? {
             let (role, is_universal) =
@@ -111,7 +111,6 @@ impl Shredded {
         let codes = Codes::read(reader, description, column.rows, skeleton_count)?;
         Ok(Self {
             rows: column.rows,
-            bytes,
             inner_keys,
             members,
             skeleton_count,
