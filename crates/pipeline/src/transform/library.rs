@@ -10,7 +10,7 @@ use skidway_spl::nearest;
 use super::draft::Key;
 use super::eval::Eval;
 use super::rewrite::Rewrite;
-use super::settings::{self, CLONE_SOURCETYPE, INGEST_EVAL, STOP_PROCESSING_IF};
+use super::settings::{self, CLONE_SOURCETYPE, INGEST_EVAL, SEDCMD, STOP_PROCESSING_IF};
 
 const FILE: &str = "transforms";
 /// Transforms that configurations use without defining them.
@@ -37,7 +37,7 @@ pub struct Library {
 }
 
 impl Library {
-    /// Fails on the first transform that is called for and is missing or cannot be used.
+    /// Fails on the first `SEDCMD`, or transform that is called for, that is missing or unusable.
     pub fn from_conf(conf: &Conf) -> Result<Self, ConfError> {
         let mut library = Self::default();
         let built_in = Conf::from_texts(Path::new(""), &[(FILE, BUILT_IN)]);
@@ -46,6 +46,7 @@ impl Library {
             library.add(if own.origin().is_some() { own } else { stanza })?;
         }
         for props in [conf.stanza("props", "default")].into_iter().chain(conf.stanzas("props")) {
+            props.family(&SEDCMD)?;
             for (setting, names) in settings::lists(&props)? {
                 for name in &names {
                     let stanza = conf.stanza(FILE, name);
