@@ -14,6 +14,7 @@
 mod btool;
 mod check;
 mod dialect;
+mod emptied;
 mod finding;
 mod layers;
 mod manual;

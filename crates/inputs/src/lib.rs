@@ -1,6 +1,9 @@
 //! A module per protocol that brings events in.
 
+mod fields;
 mod hec;
+pub mod journald;
+pub mod network;
 mod origin;
 pub mod sets;
 

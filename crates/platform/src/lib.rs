@@ -5,3 +5,4 @@ pub mod disk;
 pub mod http;
 pub mod net;
 pub mod tls;
+pub mod tls_clients;

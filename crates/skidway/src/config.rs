@@ -1,16 +1,22 @@
 //! A node's whole configuration, read once for both `serve` and `check`.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use skidway_api::ApiConfig;
 use skidway_api::users::Seed;
 use skidway_conf::{Conf, ConfError, Finding, Setting, StanzaSpec};
 use skidway_indexer::IndexerConfig;
+use skidway_inputs::journald::JournaldConfig;
+use skidway_inputs::network::NetworkConfig;
 use skidway_inputs::{HecConfig, SetsConfig};
 use skidway_monitor::MonitorConfig;
+use skidway_pipeline::Rules;
 use skidway_platform::net::host_name;
 use skidway_platform::tls::{self, TlsAcceptor};
 use skidway_search::SearchConfig;
+
+use crate::input_tls::{self, InputTls};
 
 const SERVER_NAME: Setting<String> = Setting::text(
     "serverName",
@@ -24,6 +30,9 @@ pub fn specs() -> Vec<StanzaSpec> {
     [
         SETTINGS,
         skidway_inputs::SETTINGS,
+        skidway_inputs::network::SETTINGS,
+        input_tls::SETTINGS,
+        skidway_inputs::journald::SETTINGS,
         skidway_indexer::SETTINGS,
         skidway_inputs::sets::SETTINGS,
         skidway_monitor::SETTINGS,
@@ -37,10 +46,14 @@ pub fn specs() -> Vec<StanzaSpec> {
 pub struct NodeConfig {
     pub server_name: String,
     pub indexer: IndexerConfig,
+    pub rules: Arc<Rules>,
     pub sets: SetsConfig,
     pub monitor: MonitorConfig,
     pub search: SearchConfig,
     pub hec: HecConfig,
+    pub network: NetworkConfig,
+    pub input_tls: InputTls,
+    pub journald: JournaldConfig,
     pub api: ApiConfig,
     pub seed: Option<Seed>,
     /// The user's certificates, where they name any.
@@ -68,7 +81,10 @@ impl NodeConfig {
         let hec = noting(HecConfig::from_conf(conf, has_index), findings);
         let sets =
             indexer.as_ref().and_then(|it| noting(SetsConfig::from_conf(conf, it), findings));
+        let rules = noting(Rules::from_conf(conf), findings);
         let search = noting(SearchConfig::from_conf(conf), findings);
+        let network = noting(NetworkConfig::from_conf(conf), findings);
+        let journald = noting(JournaldConfig::from_conf(conf), findings);
         let server_name = noting(conf.stanza("server", "general").get(&SERVER_NAME), findings);
         let seed = noting(Seed::from_conf(conf), findings);
         let mut api = noting(ApiConfig::from_conf(conf), findings)?;
@@ -78,7 +94,12 @@ impl NodeConfig {
         findings.append(&mut hec.warnings);
         let hec_has_tls = hec.listener.enabled && hec.listener.tls;
         let hec_file = hec.listener.certificate.as_deref().filter(|_| hec_has_tls);
-        let needs_node_file = api.tls || (hec_has_tls && hec_file.is_none());
+        let ports_have_tls = network.as_ref().is_some_and(NetworkConfig::uses_tls);
+        let input_tls = ports_have_tls.then(|| InputTls::from_conf(conf, api.tls12));
+        let input_tls = noting(input_tls.transpose(), findings)?.unwrap_or_default();
+        let needs_node_file = api.tls
+            || (ports_have_tls && input_tls.certificate.is_none())
+            || (hec_has_tls && hec_file.is_none());
         let node_file = api.certificate.as_deref().filter(|_| needs_node_file);
         let mut load = |(file, stanza), path: Option<&Path>, password: &Option<String>| {
             let loaded = path.map(|path| certificate(conf, path, password.as_deref(), api.tls12));
@@ -90,10 +111,14 @@ impl NodeConfig {
         Some(Self {
             server_name: server_name?.replace(HOST_NAME, &host_name()),
             indexer: indexer?,
+            rules: rules?,
             sets: sets?,
             monitor: monitor?,
             search: search?,
             hec,
+            network: network?,
+            input_tls,
+            journald: journald?,
             api,
             seed: seed?,
             node_certificate: node_certificate?,
@@ -107,7 +132,7 @@ fn noting<T>(result: Result<T, ConfError>, findings: &mut Vec<Finding>) -> Optio
 }
 
 /// A relative path starts in `etc/auth`.
-fn certificate(
+pub fn certificate(
     conf: &Conf,
     path: &Path,
     password: Option<&str>,

@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod config;
 mod home;
+mod input_tls;
 mod serve;
 
 use std::io::{self, Write};

@@ -29,7 +29,7 @@ pub use body::RequestBody;
 use body::{BodyReader, Upload};
 use commit::Committer;
 pub use config::{HecConfig, ListenerConfig};
-use host::Hosts;
+pub(crate) use host::{HostRule, Hosts};
 use hyper::header::{ALLOW, HeaderValue, RETRY_AFTER};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, StatusCode};

@@ -36,8 +36,8 @@ pub fn run(home: &Home, bind: IpAddr) -> Result<()> {
 async fn serve(home: &Home, log: OwnLog, bind: IpAddr) -> Result<()> {
     let mut signals = StopSignals::catch().context("cannot catch signals")?;
     let mut passwd = Passwd::load(home.path())?;
-    let config = review(&first_run::configure(home, &passwd)?)?;
-    let ports = Ports::open(home, bind, &config)?;
+    let mut config = review(&first_run::configure(home, &passwd)?)?;
+    let ports = Ports::open(home, bind, &mut config)?;
 
     if let Some(seed) = &config.seed {
         seed.plant(&mut passwd)?;

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use skidway_api::Api;
 use skidway_api::users::Users;
 use skidway_indexer::Indexer;
-use skidway_inputs::{Hec, Sets};
+use skidway_inputs::{Hec, Sets, journald};
 use skidway_monitor::{Monitor, OwnLog, Reporting};
 use skidway_platform::clock::SystemClock;
 use skidway_platform::disk::SystemDisk;
@@ -77,6 +77,9 @@ impl Node {
         if let Some((port, hec)) = ports.hec.zip(hec) {
             node.serve_hec(port, hec_limits, hec);
         }
+        let (rules, sets, shutdown) = (&config.rules, &node.sets, &node.shutdown);
+        node.servers.spawn(ports.inputs.run(descriptors / 4, rules, sets, shutdown));
+        node.servers.spawn(journald::run(config.journald, rules, sets, shutdown));
         node.serve_api(ports.rest.listener, ports.rest.tls, api_limits, api.clone(), Some);
         node.serve_api(ports.socket, None, api_limits, api, |_| None);
         Ok(node)

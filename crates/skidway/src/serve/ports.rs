@@ -5,9 +5,10 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{Context, Result, bail};
+use skidway_inputs::network::Listeners;
 use skidway_platform::disk::{self, SystemDisk};
-use skidway_platform::net;
 use skidway_platform::tls::TlsAcceptor;
+use skidway_platform::{net, tls_clients};
 use tokio::net::{TcpListener, UnixListener};
 
 use super::certificate;
@@ -23,11 +24,12 @@ pub struct Port {
 pub struct Ports {
     pub rest: Port,
     pub hec: Option<Port>,
+    pub inputs: Listeners,
     pub socket: UnixListener,
 }
 
 impl Ports {
-    pub fn open(home: &Home, bind: IpAddr, config: &NodeConfig) -> Result<Self> {
+    pub fn open(home: &Home, bind: IpAddr, config: &mut NodeConfig) -> Result<Self> {
         let tls = |is_on: bool, own: Option<&TlsAcceptor>| {
             let given = own.or(config.node_certificate.as_ref()).cloned();
             let generated = || certificate::generated(home, bind, config.api.tls12);
@@ -42,13 +44,18 @@ impl Ports {
         let setting = "mgmtHostPort under [settings] in web.conf";
         let rest =
             Port::open((bind, config.api.port), tls(config.api.tls, None)?, "REST", setting)?;
-        Ok(Self { rest, hec, socket: open_socket(home)? })
+        let (own, authorities) = (&config.input_tls.certificate, &config.input_tls.authorities);
+        let for_senders = |it| tls_clients::acceptor(&it, authorities.as_ref(), config.api.tls12);
+        let tls = tls(config.network.uses_tls(), own.as_ref())?.map(for_senders).transpose()?;
+        let inputs = Listeners::open(std::mem::take(&mut config.network), bind, tls.as_ref())?;
+        Ok(Self { rest, hec, inputs, socket: open_socket(home)? })
     }
 
     pub fn describe(&self) -> String {
         let off = || "off; to turn it on, set disabled = false under [http] in inputs.conf".into();
+        let inputs: String = self.inputs.addresses().map(|it| format!("Input {it}\n")).collect();
         format!(
-            "HEC   {}\nREST  {}\n",
+            "HEC   {}\nREST  {}\n{inputs}",
             self.hec.as_ref().map_or_else(off, Port::url),
             self.rest.url()
         )

@@ -1,0 +1,275 @@
+//! The TCP and UDP stanzas, read and grouped by port.
+
+use std::time::Duration;
+
+use skidway_conf::{Conf, ConfError, Stanza};
+use skidway_pipeline::Origin;
+
+use super::access::{AccessList, Pattern};
+use super::settings as s;
+use crate::origin_of;
+
+/// Long enough to outlast a retransmission in the middle of a stack trace.
+const DEFAULT_PAUSE: Duration = Duration::from_millis(500);
+/// Room for the largest datagram.
+const LEAST_QUEUE_BYTES: usize = 128 << 10;
+
+const BREAKING_RULES: &[&str] =
+    &["LINE_BREAKER", "BREAK_ONLY_BEFORE", "BREAK_ONLY_BEFORE_DATE", "MUST_BREAK_AFTER"];
+const TIME_RULES: &[&str] = &["TIME_PREFIX", "TIME_FORMAT", "DATETIME_CONFIG"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Transport {
+    Tcp,
+    Tls,
+    Udp,
+}
+
+#[derive(Default)]
+pub struct NetworkConfig {
+    pub(super) ports: Vec<PortConfig>,
+    pub(super) max_connections: usize,
+    pub(super) memory_bytes: usize,
+}
+
+/// Where the stanzas of a port differ in a size, the largest applies.
+pub struct PortConfig {
+    pub transport: Transport,
+    pub number: u16,
+    pub queue_bytes: usize,
+    pub receive_buffer_bytes: usize,
+    /// Those for one host come first.
+    pub inputs: Vec<InputConfig>,
+}
+
+/// What a connection carries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Framing {
+    Syslog,
+    Stream,
+    /// Syslog if it starts like it.
+    ByStart,
+    /// Syslog if it starts with a counted frame, since the user has rules for breaking lines.
+    ByCount,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum HostFrom {
+    Address,
+    Name,
+    Stanza,
+}
+
+pub struct InputConfig {
+    /// What follows the stanza's scheme.
+    pub name: String,
+    /// The host in the stanza's name.
+    pub only_from: Pattern,
+    pub access: AccessList,
+    pub origin: Origin,
+    pub host_from: HostFrom,
+    pub framing: Framing,
+    /// Whether `props.conf` says how this sourcetype's times are found.
+    pub has_time_rules: bool,
+    /// The silences that end an event after a whole line, and anywhere.
+    pub pause: Duration,
+    pub done_timeout: Duration,
+    pub strips_priority: bool,
+    pub adds_stamp: bool,
+}
+
+impl Transport {
+    pub fn scheme(self) -> &'static str {
+        match self {
+            Self::Tcp => "tcp",
+            Self::Tls => "tcp-ssl",
+            Self::Udp => "udp",
+        }
+    }
+}
+
+impl NetworkConfig {
+    pub fn from_conf(conf: &Conf) -> Result<Self, ConfError> {
+        let limits = conf.stanza("limits", "tcp_input");
+        let mut config = Self {
+            ports: Vec::new(),
+            max_connections: limits.get(&s::MAX_CONNECTIONS)?,
+            memory_bytes: usize::try_from(limits.get(&s::MAX_MEMORY)?).unwrap_or(usize::MAX),
+        };
+        for transport in [Transport::Tcp, Transport::Tls, Transport::Udp] {
+            let prefix = format!("{}:", transport.scheme());
+            for (rest, stanza) in conf.stanzas_with_prefix("inputs", &prefix) {
+                if let Some(origin) = origin_of(&stanza)? {
+                    let name = rest.strip_prefix("//").unwrap_or(rest).trim_start_matches(':');
+                    let (input, number) = InputConfig::read(conf, stanza, transport, name, origin)?;
+                    config.port(transport, number, stanza)?.add(input, stanza)?;
+                }
+            }
+        }
+        Ok(config)
+    }
+
+    /// Whether any port needs `[SSL]`.
+    pub fn uses_tls(&self) -> bool {
+        self.ports.iter().any(|port| port.transport == Transport::Tls)
+    }
+
+    fn port(
+        &mut self,
+        transport: Transport,
+        number: u16,
+        stanza: Stanza<'_>,
+    ) -> Result<&mut PortConfig, ConfError> {
+        let find = |wanted| {
+            self.ports.iter().position(|port| (port.transport, port.number) == (wanted, number))
+        };
+        if transport == Transport::Tls && number != 0 && find(Transport::Tcp).is_some() {
+            return Err(stanza.header_error("a tcp stanza has this port too; give each its own"));
+        }
+        let (queue_bytes, receive_buffer_bytes, inputs) = Default::default();
+        let new = PortConfig { transport, number, queue_bytes, receive_buffer_bytes, inputs };
+        Ok(match find(transport) {
+            Some(place) => &mut self.ports[place],
+            None => self.ports.push_mut(new),
+        })
+    }
+}
+
+impl PortConfig {
+    fn add(&mut self, input: InputConfig, stanza: Stanza<'_>) -> Result<(), ConfError> {
+        if self.inputs.iter().any(|other| other.name == input.name) {
+            return Err(stanza.header_error("another stanza has this port and host; merge the two"));
+        }
+        let size = |setting| match stanza.get(setting)? {
+            bytes if bytes > 1 << 30 => Err(stanza.error(setting, "must be at most 1GB")),
+            bytes => Ok(bytes as usize),
+        };
+        self.queue_bytes = size(&s::QUEUE_SIZE)?.max(self.queue_bytes).max(LEAST_QUEUE_BYTES);
+        self.receive_buffer_bytes = size(&s::RECEIVE_BUFFER)?.max(self.receive_buffer_bytes);
+        self.inputs.push(input);
+        self.inputs.sort_by_key(|input| matches!(input.only_from, Pattern::Anyone));
+        Ok(())
+    }
+}
+
+impl InputConfig {
+    /// The input, and its port.
+    fn read(
+        conf: &Conf,
+        stanza: Stanza<'_>,
+        transport: Transport,
+        name: &str,
+        origin: Origin,
+    ) -> Result<(Self, u16), ConfError> {
+        let (host, port) = name.rsplit_once(':').unwrap_or(("*", name));
+        let port = port.parse().map_err(|_| stanza.header_error("expected a port, 0 to 65535"))?;
+        let only_from = Pattern::parse(host.trim_matches(['[', ']']));
+
+        let sourcetype = origin.sourcetype.as_deref().unwrap_or("syslog");
+        let sets = |name: &&str| sets_itself(conf, "props", sourcetype, name);
+        let is_udp = transport == Transport::Udp;
+        let done_timeout = stanza.get(&s::DONE_TIMEOUT)?;
+        if done_timeout.is_zero() {
+            return Err(stanza.error(&s::DONE_TIMEOUT, "must be more than 0"));
+        }
+        let input = Self {
+            name: name.to_owned(),
+            only_from: only_from.map_err(|cause| stanza.header_error(cause))?,
+            access: stanza.get(&s::ACCEPT_FROM)?,
+            host_from: host_from(conf, stanza, is_udp)?,
+            framing: match stanza.get(&s::FRAMING)? {
+                "syslog" => Framing::Syslog,
+                "stream" => Framing::Stream,
+                _ if BREAKING_RULES.iter().any(sets) => Framing::ByCount,
+                _ if origin.sourcetype.as_deref().is_some_and(is_syslog) => Framing::Syslog,
+                _ => Framing::ByStart,
+            },
+            has_time_rules: TIME_RULES.iter().any(sets),
+            pause: stanza.origin_of(&s::DONE_TIMEOUT).map_or(DEFAULT_PAUSE, |_| done_timeout),
+            done_timeout,
+            strips_priority: is_udp && !stanza.get(&s::KEEP_PRIORITY)?,
+            adds_stamp: is_udp && !stanza.get(&s::NO_STAMP)?,
+            origin,
+        };
+        Ok((input, port))
+    }
+}
+
+/// `syslog`, `cisco_syslog` and so on.
+pub fn is_syslog(sourcetype: &str) -> bool {
+    sourcetype.ends_with("syslog")
+}
+
+/// Whether a stanza has a value that it does not merely inherit from `[default]`.
+fn sets_itself(conf: &Conf, file: &str, stanza: &str, setting: &str) -> bool {
+    let [own, inherited] =
+        [stanza, "default"].map(|it| conf.stanza(file, it).origin_of_name(setting));
+    own.is_some() && own != inherited
+}
+
+fn host_from(conf: &Conf, stanza: Stanza<'_>, is_udp: bool) -> Result<HostFrom, ConfError> {
+    let setting = if is_udp { &s::UDP_HOST } else { &s::TCP_HOST };
+    // A host that is written in the stanza itself would otherwise be ignored.
+    let has_own_host = sets_itself(conf, "inputs", stanza.name(), "host");
+    Ok(match stanza.get(setting)? {
+        _ if has_own_host && stanza.origin_of(setting).is_none() => HostFrom::Stanza,
+        "ip" => HostFrom::Address,
+        "dns" => HostFrom::Name,
+        _ => HostFrom::Stanza,
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(inputs: &str, props: &str) -> Result<NetworkConfig, ConfError> {
+        let texts = [("inputs", inputs), ("props", props)];
+        NetworkConfig::from_conf(&Conf::from_texts("/home".as_ref(), &texts))
+    }
+
+    #[test]
+    fn stanzas_are_grouped_by_port() {
+        let inputs = "[tcp://:514]\n[tcp://web1:514]\n[tcp://[::1]:514]\n[tcp:515]\n\
+                      [tcp-ssl:6514]\n[udp://514]\n[udp:515]\ndisabled = 1";
+        let ports = read(inputs, "").unwrap().ports;
+        let describe = |port: &PortConfig| {
+            let names: Vec<_> = port.inputs.iter().map(|input| &*input.name).collect();
+            format!("{} {}", port.transport.scheme(), names.join(" "))
+        };
+        assert_eq!(
+            ports.iter().map(describe).collect::<Vec<_>>(),
+            ["tcp [::1]:514 web1:514 514", "tcp 515", "tcp-ssl 6514", "udp 514"]
+        );
+    }
+
+    #[test]
+    fn mistakes_are_named() {
+        for (inputs, expected) in [
+            ("[tcp://syslog]", "expected a port"),
+            ("[udp://70000]", "expected a port"),
+            ("[tcp://10.0.0.300:1]", "neither an address"),
+            ("[tcp:1]\n[tcp://1]", "another stanza"),
+            ("[tcp:1]\n[tcp-ssl:1]", "a tcp stanza has this port"),
+            ("[udp:1]\nqueueSize = 2GB", "at most 1GB"),
+            ("[tcp:1]\nrawTcpDoneTimeout = 0", "more than 0"),
+        ] {
+            let message = read(inputs, "").err().unwrap().to_string();
+            assert!(message.contains(expected), "{inputs}: {message}");
+        }
+    }
+
+    #[test]
+    fn a_sourcetypes_own_breaking_rules_come_before_syslogs_lines() {
+        for (settings, props, expected) in [
+            ("", "", Framing::ByStart),
+            ("sourcetype = syslog", "", Framing::Syslog),
+            ("sourcetype = syslog", "[default]\nLINE_BREAKER = (;)", Framing::Syslog),
+            ("sourcetype = syslog", "[syslog]\nLINE_BREAKER = (;)", Framing::ByCount),
+            ("sourcetype = a\nframing = syslog", "[a]\nLINE_BREAKER = (;)", Framing::Syslog),
+        ] {
+            let config = read(&format!("[tcp:1]\n{settings}"), props).unwrap();
+            assert_eq!(config.ports[0].inputs[0].framing, expected, "{settings} {props}");
+        }
+    }
+}

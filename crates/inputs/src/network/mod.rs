@@ -1,0 +1,136 @@
+//! TCP and UDP inputs, for syslog and for plain text.
+//!
+//! A reader ([`connection`], [`udp`]) only finds where events end. Headers, timestamps and rules
+//! are left to the pipeline sets, chunk by chunk, so one sender can keep them all busy.
+
+mod access;
+mod budget;
+mod config;
+mod connection;
+mod cutter;
+mod datagram;
+mod drops;
+mod framing;
+mod header;
+mod port;
+mod settings;
+mod syslog;
+mod tcp;
+mod udp;
+
+use std::io::{self, ErrorKind};
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+pub use config::NetworkConfig;
+use config::{PortConfig, Transport};
+use port::{Node, Port};
+pub use settings::SETTINGS;
+use skidway_pipeline::Rules;
+use skidway_platform::http::Shutdown;
+use skidway_platform::net;
+use skidway_platform::tls::TlsAcceptor;
+use tokio::net::{TcpListener, UdpSocket};
+use tokio::task::JoinSet;
+
+use crate::Sets;
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot listen on {scheme}://{address}: {cause}{}", advice(.cause))]
+pub struct ListenError {
+    scheme: &'static str,
+    address: SocketAddr,
+    cause: io::Error,
+}
+
+fn advice(cause: &io::Error) -> &'static str {
+    match cause.kind() {
+        ErrorKind::AddrInUse => "; stop what holds the port, or change the stanza in inputs.conf",
+        ErrorKind::PermissionDenied => "; a port below 1024 needs CAP_NET_BIND_SERVICE",
+        _ => "",
+    }
+}
+
+enum Socket {
+    Tcp(TcpListener, Option<TlsAcceptor>),
+    Udp(UdpSocket),
+}
+
+/// Open ports. What arrives before [`Self::run`] waits in the kernel.
+pub struct Listeners {
+    open: Vec<(PortConfig, Socket, SocketAddr)>,
+    max_connections: usize,
+    memory_bytes: usize,
+}
+
+impl Listeners {
+    /// `tls` is needed if [`NetworkConfig::uses_tls`]. Must be called inside a Tokio runtime.
+    pub fn open(
+        config: NetworkConfig,
+        bind: IpAddr,
+        tls: Option<&TlsAcceptor>,
+    ) -> Result<Self, ListenError> {
+        let NetworkConfig { ports, max_connections, memory_bytes } = config;
+        let open = |port: PortConfig| {
+            let (scheme, address) = (port.transport.scheme(), SocketAddr::new(bind, port.number));
+            match Socket::open(&port, address, tls) {
+                Ok((socket, address)) => Ok((port, socket, address)),
+                Err(cause) => Err(ListenError { scheme, address, cause }),
+            }
+        };
+        let open = ports.into_iter().map(open).collect::<Result<_, _>>()?;
+        Ok(Self { open, max_connections, memory_bytes })
+    }
+
+    /// Such as `udp://127.0.0.1:514`.
+    pub fn addresses(&self) -> impl Iterator<Item = String> {
+        self.open
+            .iter()
+            .map(|(port, _, address)| format!("{}://{address}", port.transport.scheme()))
+    }
+
+    /// Starts to read at once. The future ends when, after `shutdown`, all that arrived is stored.
+    /// Connections take no more than `descriptors`.
+    pub fn run(
+        self,
+        descriptors: usize,
+        rules: &Arc<Rules>,
+        sets: &Arc<Sets>,
+        shutdown: &Shutdown,
+    ) -> impl Future<Output = ()> + Send + use<> {
+        let (rules, sets, shutdown) = (rules.clone(), sets.clone(), shutdown.clone());
+        let (hosts, zone) = (Default::default(), jiff::tz::TimeZone::system());
+        let node = Arc::new(Node { rules, sets, shutdown, hosts, zone });
+        let limits = tcp::Limits::new(self.max_connections.min(descriptors), self.memory_bytes);
+        let mut ports = JoinSet::new();
+        for (config, socket, address) in self.open {
+            let port = Arc::new(Port::new(config, address, node.clone()));
+            match socket {
+                Socket::Tcp(listener, tls) => {
+                    ports.spawn(tcp::serve(listener, tls, port, limits.clone()))
+                }
+                Socket::Udp(socket) => ports.spawn(udp::serve(socket, port)),
+            };
+        }
+        async move { drop(ports.join_all().await) }
+    }
+}
+
+impl Socket {
+    fn open(
+        port: &PortConfig,
+        address: SocketAddr,
+        tls: Option<&TlsAcceptor>,
+    ) -> io::Result<(Self, SocketAddr)> {
+        let tls = match port.transport {
+            Transport::Tcp => None,
+            Transport::Tls => Some(tls.ok_or_else(|| io::Error::other("it has no certificate"))?),
+            Transport::Udp => {
+                let socket = udp::bind(address, port.receive_buffer_bytes)?;
+                return socket.local_addr().map(|address| (Self::Udp(socket), address));
+            }
+        };
+        let listener = net::listen(address)?;
+        listener.local_addr().map(|address| (Self::Tcp(listener, tls.cloned()), address))
+    }
+}

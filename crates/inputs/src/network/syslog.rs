@@ -1,0 +1,58 @@
+//! Makes events of one sender's syslog messages.
+
+use skidway_event::EventBatch;
+use skidway_pipeline::{Counts, Message, Messages};
+
+use super::config::{InputConfig, is_syslog};
+use super::header::Header;
+use super::port::Sender;
+use crate::fields::Fields;
+
+pub struct Syslog<'a> {
+    config: &'a InputConfig,
+    takes_host: bool,
+    messages: Messages<'a>,
+    fields: Fields,
+    scratch: Vec<u8>,
+}
+
+impl<'a> Syslog<'a> {
+    pub fn new(sender: &'a Sender, now: i64, batch: &'a mut EventBatch) -> Self {
+        let source = sender.syslog_source();
+        Self {
+            config: &sender.input.config,
+            takes_host: is_syslog(source.sourcetype()),
+            messages: source.messages(now, batch),
+            fields: Fields::default(),
+            scratch: Vec::new(),
+        }
+    }
+
+    /// `stamp` goes before the message's text.
+    pub fn push(&mut self, message: &[u8], stamp: &[u8]) {
+        let mut event = Message { raw: message, ..Message::default() };
+        if let Some(header) = Header::of(message) {
+            self.fields.clear();
+            header.write_fields(&mut self.fields, &mut self.scratch);
+            event.fields = self.fields.json();
+            event.host = Some(header.host).filter(|host| self.takes_host && !host.is_empty());
+            if !self.config.has_time_rules {
+                event.time = header.exact_time();
+            }
+            if self.config.strips_priority && !header.text.is_empty() {
+                event.raw = header.text;
+            }
+        }
+        if !stamp.is_empty() {
+            self.scratch.clear();
+            self.scratch.extend_from_slice(stamp);
+            self.scratch.extend_from_slice(event.raw);
+            event.raw = &self.scratch;
+        }
+        self.messages.push(event);
+    }
+
+    pub fn finish(self) -> Counts {
+        self.messages.finish()
+    }
+}
