@@ -102,7 +102,8 @@ fn trailing_year(cursor: &mut Cursor<'_>) -> Option<u32> {
     let mut ahead = *cursor;
     let year = ahead.eat(b' ').then(|| ahead.exactly(4))??;
     let is_alone = matches!(ahead.peek(0), 0 | b']' | b')' | b'"' | b',' | b':' | b'|')
-        || ahead.peek(0).is_ascii_whitespace();
+        || ahead.peek(0).is_ascii_whitespace()
+        || ahead.peek(0) == b'.' && !ahead.peek(1).is_ascii_digit();
     (is_year(year) && is_alone).then(|| {
         *cursor = ahead;
         year

@@ -1,13 +1,19 @@
 //! A transform that evaluates `INGEST_EVAL` and `STOP_PROCESSING_IF`.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use skidway_event::Label;
 use skidway_spl::time::{TimeZone, to_seconds};
 use skidway_spl::{Args, Context, Expr, MAX_VALUE_BYTES, Program, Scratch, SyntaxError, Value};
 
 use super::draft::{Draft, Key};
+use super::fields::Fields;
 use super::{Flow, RuleError, Work};
+
+/// In every zone, a day starts at a multiple of this many microseconds.
+const QUARTER_HOUR: i64 = 900_000_000;
 
 #[derive(Debug)]
 pub(super) struct Eval {
@@ -31,6 +37,16 @@ pub(super) struct Expression {
     program: Program,
     /// By the program's slots.
     inputs: Vec<Variable>,
+    dated: Option<Box<Dated>>,
+}
+
+/// `strptime` takes a missing year or date from when its program was compiled, so an expression
+/// that calls it is compiled again as time passes.
+#[derive(Debug)]
+struct Dated {
+    expr: Expr,
+    /// With the quarter of an hour that it is for.
+    latest: Mutex<Option<(i64, Arc<Program>)>>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -82,10 +98,10 @@ impl Eval {
         error.map_or(Ok(()), Err)?;
         let Some(stop) = &self.stop else { return Ok(Flow::Continue) };
         stop.load(draft);
-        let stops = match stop.evaluate(draft, &mut work.spl)? {
+        let stops = stop.evaluate(draft, &mut work.spl, |value| match value {
             Value::Bool(truth) => truth,
             other => !other.is_null() && other.as_number() != Some(0.0),
-        };
+        })?;
         Ok(if stops { Flow::SkipClass } else { Flow::Continue })
     }
 }
@@ -93,7 +109,8 @@ impl Eval {
 impl Assignment {
     fn run(&self, draft: &mut Draft<'_>, work: &mut Work) -> Result<(), RuleError> {
         self.value.load(draft);
-        let is_set = self.compute(draft, work);
+        let Work { spl, result, found, .. } = work;
+        let is_set = self.value.evaluate(draft, spl, |value| self.keep(value, result, found));
         match &self.target {
             Variable::Field(name) => {
                 // Even after a failure: the old value may be what was to be hidden.
@@ -110,39 +127,41 @@ impl Assignment {
         }
     }
 
-    /// Leaves a field's values in `work.found` and any other in `work.result`. False for null.
-    fn compute(&self, draft: &Draft<'_>, work: &mut Work) -> Result<bool, RuleError> {
-        let mut value = self.value.evaluate(draft, &mut work.spl)?;
+    /// Leaves a field's values in `found` and any other in `result`. False for null.
+    fn keep(&self, mut value: Value<'_>, result: &mut Vec<u8>, found: &mut Fields) -> bool {
         if self.truncates {
             value = value.as_number().map_or(value, |number| Value::number(number.trunc()));
         }
-        work.result.clear();
-        work.found.clear();
+        result.clear();
+        found.clear();
         match (&self.target, &value) {
             (Variable::Field(name), Value::Multi(values)) => {
-                values.iter().for_each(|value| work.found.push(name.as_bytes(), value))
+                values.iter().for_each(|value| found.push(name.as_bytes(), value))
             }
             (target, value) => {
-                value.write(&mut work.result);
+                value.write(result);
                 if let Variable::Field(name) = target {
-                    work.found.push(name.as_bytes(), &work.result);
+                    found.push(name.as_bytes(), result);
                 }
             }
         }
-        Ok(!value.is_null())
+        !value.is_null()
     }
 }
 
 impl Expression {
-    fn new(
-        expr: &Expr,
+    fn parse(
+        args: &mut Args<'_>,
         compile: fn(&Expr, &Context) -> Result<Program, SyntaxError>,
     ) -> Result<Self, SyntaxError> {
-        let now = jiff::Timestamp::now().as_microsecond();
-        let program = compile(expr, &Context { now, zone: TimeZone::system() })?;
+        let expr = args.expr()?;
+        let program = compile(&expr, &context(0))?;
         let input =
             |name: &String| Variable::new(name).map_err(|it| SyntaxError::new(expr.span, it));
-        Ok(Self { inputs: program.fields().iter().map(input).collect::<Result<_, _>>()?, program })
+        let inputs = program.fields().iter().map(input).collect::<Result<_, _>>()?;
+        let is_dated = args.source(expr.span).to_ascii_lowercase().contains("strptime");
+        let dated = is_dated.then(|| Box::new(Dated { expr, latest: Mutex::default() }));
+        Ok(Self { program, inputs, dated })
     }
 
     /// Loads the indexed fields, if any is read.
@@ -154,14 +173,34 @@ impl Expression {
         }
     }
 
-    fn evaluate<'a>(
-        &'a self,
-        draft: &'a Draft<'_>,
+    fn evaluate<T>(
+        &self,
+        draft: &Draft<'_>,
         scratch: &mut Scratch,
-    ) -> Result<Value<'a>, RuleError> {
+        take: impl FnOnce(Value<'_>) -> T,
+    ) -> Result<T, RuleError> {
+        let dated = self.dated.as_ref().map(|it| it.program(draft.index_time())).transpose()?;
         let row = |slot: usize| self.inputs.get(slot).map_or(Value::Null, |it| it.read(draft));
-        Ok(self.program.eval(&row, scratch)?)
+        Ok(take(dated.as_deref().unwrap_or(&self.program).eval(&row, scratch)?))
     }
+}
+
+impl Dated {
+    fn program(&self, now: i64) -> Result<Arc<Program>, SyntaxError> {
+        let mut latest = self.latest.lock();
+        if let Some((quarter, program)) = &*latest
+            && *quarter == now / QUARTER_HOUR
+        {
+            return Ok(program.clone());
+        }
+        let program = Arc::new(Program::new(&self.expr, &context(now))?);
+        *latest = Some((now / QUARTER_HOUR, program.clone()));
+        Ok(program)
+    }
+}
+
+fn context(now: i64) -> Context {
+    Context { now, zone: TimeZone::system() }
 }
 
 impl Variable {
@@ -242,19 +281,19 @@ fn parse_assignment(args: &mut Args<'_>) -> Result<Assignment, SyntaxError> {
         other => other,
     };
     args.require('=')?;
-    let value = Expression::new(&args.expr()?, Program::value)?;
+    let value = Expression::parse(args, Program::value)?;
     Ok(Assignment { target, replaces: typed != written, truncates: kind == "int", value })
 }
 
 pub(super) fn parse_condition(text: &str) -> Result<Expression, String> {
     let text = to_plain_eval(text);
     let mut args = Args::new(&text);
-    let expr = args.expr().and_then(|expr| args.finish().map(|()| expr));
-    expr.and_then(|expr| Expression::new(&expr, Program::new)).map_err(|error| error.to_string())
+    let condition = Expression::parse(&mut args, Program::new);
+    condition.and_then(|it| args.finish().map(|()| it)).map_err(|error| error.to_string())
 }
 
 /// Outside quotes, turns `$name$` into `'name'`, and `now()` into the event's time of arrival:
-/// left alone, it would be the time that the node started.
+/// left alone, it would be a constant.
 fn to_plain_eval(text: &str) -> String {
     let mut plain = String::new();
     let (mut rest, mut quote, mut is_escaped) = (text, None, false);

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use skidway_conf::ConfError;
 use skidway_event::Event;
-use skidway_spl::{EvalError, MAX_VALUE_BYTES, RegexError, Sed};
+use skidway_spl::{EvalError, MAX_VALUE_BYTES, RegexError, Sed, SyntaxError};
 
 use crate::lookup::Lookup;
 use draft::{Buffers, Draft, Key};
@@ -93,6 +93,8 @@ pub enum RuleError {
     Regex(#[from] RegexError),
     #[error(transparent)]
     Eval(#[from] EvalError),
+    #[error(transparent)]
+    Syntax(#[from] SyntaxError),
     #[error("its result is larger than the limit of {MAX_VALUE_BYTES} bytes")]
     TooLarge,
     #[error("the value for _time is not a time in epoch seconds")]

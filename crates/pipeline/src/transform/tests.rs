@@ -124,6 +124,26 @@ fn ingest_eval_sets_keys_and_fields() {
 }
 
 #[test]
+fn strptime_takes_a_missing_year_from_each_events_arrival() {
+    let conf = conf(
+        "TRANSFORMS = x",
+        "[x]\nINGEST_EVAL = _time=case(\\\n  host=\"web1\", strptime(_raw, \"%b %d %z\"))",
+    );
+    let library = Library::from_conf(&conf).unwrap();
+    let transforms = Transforms::new(&library, &conf.stanza("props", "t")).unwrap();
+    for year in [2027, 2028] {
+        let june = |day| {
+            let text = format!("{year}-06-{day}T00:00:00Z");
+            text.parse::<jiff::Timestamp>().unwrap().as_microsecond()
+        };
+        let sent = Event { index_time: june(11), ..event("Jun 10 +0000") };
+        let scratch = &mut TransformScratch::default();
+        let expected = Verdict::Keep(Event { time: june(10), ..sent });
+        assert_eq!(transforms.apply(sent, scratch).verdict, expected);
+    }
+}
+
+#[test]
 fn rules_run_in_order() {
     let append = |name| format!("[{name}]\nINGEST_EVAL = _raw=_raw.\"{name}\"\n");
     let transforms = ["a", "b", "c", "d", "e", "f"].map(append).concat()
