@@ -14,23 +14,45 @@
 //! }
 //! ```
 
+mod breaking;
+mod charset;
+mod chunk;
 mod context;
 mod counts;
-mod lines;
+mod cut;
+mod emit;
+mod formats;
 mod lookup;
+mod merge;
+mod messages;
 mod origin;
+mod parser;
+mod props;
+mod report;
+mod rewrite;
 mod rules;
 mod source;
+mod stream;
+#[cfg(test)]
+mod tests;
 pub mod time;
 pub mod transform;
 
+pub use chunk::{Chunk, Explanation};
 pub use context::Context;
 pub use counts::Counts;
-pub use lines::LineBreaker;
+pub use cut::Flush;
 pub use lookup::Lookup;
+pub use merge::Break;
+pub use messages::{Message, Messages};
 pub use origin::Origin;
+pub use props::settings::SETTINGS;
+pub use props::{Entry, btool_props};
+pub use report::Problem;
+pub use rewrite::Rewriter;
 pub use rules::Rules;
-pub use source::{Chunk, Flush, Message, Messages, Source};
+pub use source::{Picked, Source};
+pub use stream::{BinaryFile, Input, Stream};
 
 /// A longer event is split, unless `TRUNCATE` cuts it first. [`Source::cut`] holds back little more
 /// than twice this.

@@ -1,124 +1,83 @@
-//! One stream's rules, and the two halves of parsing.
+//! One stream's rules.
 
 use std::sync::Arc;
 
-use skidway_event::{Event, EventBatch};
+use parking_lot::Mutex;
 
-use crate::{Context, Counts, LineBreaker, MAX_EVENT_BYTES, Origin};
+use crate::parser::Parser;
+use crate::props::Entry;
+use crate::report::{Log, Problem, Tally};
+use crate::{Counts, Origin};
 
-/// How much of what might still grow is taken as finished.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Flush {
-    /// More is on its way: an event is held until the next one starts.
-    Nothing,
-    /// The stream has paused: the last event ends with its last whole line. Half a line, a quoted
-    /// CSV field or a partial container record is still held.
-    Lines,
-    /// The stream has ended: nothing is held.
-    All,
-}
+/// The share of control characters, as one in so many, that makes text with a NUL binary.
+const BINARY_ONE_IN: usize = 20;
 
 /// The rules for one (source, host, sourcetype).
 pub struct Source {
     pub(crate) origin: Origin,
+    pub(crate) sourcetype: String,
+    pub(crate) picked: Picked,
+    /// The origin's indexed fields, as an event holds them.
+    pub(crate) fields: Vec<u8>,
+    pub(crate) parser: Arc<Parser>,
+    pub(crate) log: Arc<Log>,
+    pub(crate) problems: Mutex<Tally>,
 }
 
-/// Whole events, and all that is needed to parse them.
-pub struct Chunk {
-    source: Arc<Source>,
-    length: usize,
-}
-
-/// An event that its input has already framed.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Message<'a> {
-    /// Not yet decoded.
-    pub raw: &'a [u8],
-    /// In microseconds. `None` has it found in the text, or else taken as now.
-    pub time: Option<i64>,
-    /// Replaces the origin's host.
-    pub host: Option<&'a [u8]>,
-    /// Indexed fields beside the origin's: empty, or a flat JSON object.
-    pub fields: &'a [u8],
-}
-
-/// Adds messages to a batch.
-pub struct Messages<'a> {
-    source: &'a Source,
-    now: i64,
-    batch: &'a mut EventBatch,
-    counts: Counts,
+/// What gave a source its sourcetype.
+#[derive(Clone, Debug)]
+pub enum Picked {
+    Input,
+    /// A `source::` stanza, or a rule that the sample fits.
+    Setting(Entry),
+    /// The sample is a header and rows.
+    Table,
+    /// Nothing did, so it is named after the source.
+    Name,
 }
 
 impl Source {
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
     pub fn sourcetype(&self) -> &str {
-        self.origin.sourcetype.as_deref().unwrap_or("text")
+        &self.sourcetype
+    }
+
+    pub fn picked(&self) -> &Picked {
+        &self.picked
+    }
+
+    /// The settings of `props.conf` that are in force, by name.
+    pub fn settings(&self) -> impl Iterator<Item = &Entry> {
+        self.parser.entries.values()
+    }
+
+    /// What has been cut, dropped or unreadable so far.
+    pub fn problems(&self) -> Vec<Problem> {
+        self.problems.lock().0.clone()
     }
 
     /// Whether a file that starts so is binary, and `NO_BINARY_CHECK` does not ask to read it anyway.
+    /// A crash leaves a run of NULs in a log, so a run counts as one.
     pub fn refuses_as_binary(&self, sample: &[u8]) -> bool {
-        sample.contains(&0)
+        let mut text = self.parser.sample_text(sample);
+        text.dedup_by(|byte, before| *byte == 0 && *before == 0);
+        let is_control = |byte: &&u8| **byte < b' ' && !b"\t\n\r\x08\x0c\x1b".contains(byte);
+        let controls = text.iter().filter(is_control).count();
+        !self.parser.reads_binary
+            && text.contains(&0)
+            && controls > 1
+            && controls * BINARY_ONE_IN > text.len()
     }
 
-    /// Takes the whole events at the start of `bytes`, if there are any, and moves `context` past
-    /// them. The next call's `bytes` must start where the chunk ends. With [`Flush::All`] the chunk
-    /// is all of `bytes`.
-    pub fn cut(
-        self: &Arc<Self>,
-        _context: &mut Context,
-        bytes: &[u8],
-        flush: Flush,
-        _now: i64,
-    ) -> Option<Chunk> {
-        let length = match flush {
-            Flush::All => bytes.len(),
-            _ => memchr::memrchr(b'\n', bytes)? + 1,
-        };
-        (length > 0).then(|| Chunk { source: Arc::clone(self), length })
-    }
-
-    /// For inputs that frame their own events. These are decoded, truncated, timed and transformed.
-    pub fn messages<'a>(&'a self, now: i64, batch: &'a mut EventBatch) -> Messages<'a> {
-        Messages { source: self, now, batch, counts: Counts::default() }
-    }
-}
-
-impl Chunk {
-    /// How many of the stream's bytes it takes up; never 0.
-    pub fn length(&self) -> usize {
-        self.length
-    }
-
-    /// Adds the events to `batch`. `bytes` are the chunk's own, and `now` is in microseconds.
-    pub fn parse(&self, bytes: &[u8], now: i64, batch: &mut EventBatch) -> Counts {
-        let mut messages = self.source.messages(now, batch);
-        let mut breaker = LineBreaker::new(MAX_EVENT_BYTES);
-        breaker.push(bytes, |raw| messages.push(Message { raw, ..Message::default() }));
-        breaker.finish(|raw| messages.push(Message { raw, ..Message::default() }));
-        messages.finish()
-    }
-}
-
-impl Messages<'_> {
-    pub fn push(&mut self, message: Message<'_>) {
-        let Origin { index, host, source, .. } = &self.source.origin;
-        let host = message.host.unwrap_or(host.as_bytes());
-        self.batch.push(Event {
-            time: message.time.unwrap_or(self.now),
-            index_time: self.now,
-            labels: [
-                index.as_bytes(),
-                host,
-                source.as_bytes(),
-                self.source.sourcetype().as_bytes(),
-            ],
-            raw: message.raw,
-            fields: message.fields,
-        });
-        self.counts.events += 1;
-    }
-
-    pub fn finish(self) -> Counts {
-        self.counts
+    /// Records and logs what is in `tally`.
+    pub(crate) fn report(&self, tally: &Tally, now: i64) -> Counts {
+        for problem in &tally.0 {
+            self.problems.lock().add(problem.kind, problem.count, &problem.first);
+            self.log.write(&self.origin.source, &self.sourcetype, problem, now);
+        }
+        tally.counts()
     }
 }

@@ -28,6 +28,8 @@ pub enum Command {
     },
     /// Search the running node, or plain files
     Search(SearchArguments),
+    /// Show how a file would be broken into events and timed, and by which rules
+    Preview(PreviewArguments),
     /// Show the running node's health, ports and indexes
     Status {
         /// Print one JSON object
@@ -47,9 +49,12 @@ pub struct SearchArguments {
     /// The search, such as 'error | stats count by host'
     #[arg(value_name = "SPL", required_unless_present = "files")]
     pub search: Option<String>,
-    /// Search these files, a line an event, with no node; - is standard input
+    /// Search these files with no node; - is standard input
     #[arg(long = "file", short = 'f', value_name = "PATH", num_args = 1..)]
     pub files: Vec<PathBuf>,
+    /// The files' sourcetype [default: by props.conf, or picked from a sample]
+    #[arg(long, value_name = "NAME", requires = "files")]
+    pub sourcetype: Option<String>,
     /// The earliest time, included: -15m, -1d@d, epoch seconds or ISO 8601
     #[arg(long, value_name = "TIME", allow_hyphen_values = true)]
     pub earliest: Option<String>,
@@ -59,6 +64,21 @@ pub struct SearchArguments {
     /// The format of the results
     #[arg(long, short, value_name = "FORMAT", default_value = "table", value_parser = format())]
     pub output: Format,
+}
+
+#[derive(Args)]
+pub struct PreviewArguments {
+    /// The file; - is standard input
+    pub file: PathBuf,
+    /// Its sourcetype [default: by props.conf, or picked from a sample]
+    #[arg(long, value_name = "NAME")]
+    pub sourcetype: Option<String>,
+    /// The host that it comes from [default: this one]
+    #[arg(long, value_name = "NAME")]
+    pub host: Option<String>,
+    /// How many events to show; 0 shows all. All are counted
+    #[arg(long, short = 'n', value_name = "COUNT", default_value = "10")]
+    pub events: usize,
 }
 
 #[derive(Args)]

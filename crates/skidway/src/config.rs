@@ -36,6 +36,9 @@ pub fn specs() -> Vec<StanzaSpec> {
         skidway_indexer::SETTINGS,
         skidway_inputs::sets::SETTINGS,
         skidway_monitor::SETTINGS,
+        skidway_pipeline::SETTINGS,
+        skidway_pipeline::time::SETTINGS,
+        skidway_pipeline::transform::SETTINGS,
         skidway_search::SETTINGS,
         skidway_api::SETTINGS,
         skidway_api::users::SETTINGS,
@@ -82,6 +85,7 @@ impl NodeConfig {
         let sets =
             indexer.as_ref().and_then(|it| noting(SetsConfig::from_conf(conf, it), findings));
         let rules = noting(Rules::from_conf(conf), findings);
+        findings.extend(rules.iter().flat_map(|rules| rules.warnings()).cloned());
         let search = noting(SearchConfig::from_conf(conf), findings);
         let network = noting(NetworkConfig::from_conf(conf), findings);
         let journald = noting(JournaldConfig::from_conf(conf), findings);

@@ -34,6 +34,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     match cli.command {
         Command::Serve { bind } => serve::run(&home?, bind).map(|()| ExitCode::SUCCESS),
         Command::Search(arguments) => commands::search::run(home, arguments),
+        Command::Preview(arguments) => commands::preview::run(home, arguments),
         Command::Status { json } => commands::status::run(&home?, json),
         Command::Check => commands::check::run(&home?),
         Command::Btool(arguments) => commands::btool::run(&home?, &arguments),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use hyper::http::request::Parts;
 use skidway_event::{Event, Label};
 use skidway_indexer::Indexer;
+use skidway_pipeline::Rewriter;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::Hec;
@@ -31,7 +32,9 @@ struct Job {
     format: Format,
     token: Arc<Token>,
     indexer: Arc<Indexer>,
+    props: Arc<skidway_pipeline::Rules>,
     arrival: i64,
+    wants_timestamps: bool,
     query_time: Option<i64>,
     query_labels: [Option<String>; 4],
     host: String,
@@ -56,6 +59,8 @@ impl Hec {
             format,
             token: Arc::clone(token),
             indexer: Arc::clone(&self.indexer),
+            props: Arc::clone(&self.rules),
+            wants_timestamps: query.wants_timestamps && format == Format::Envelopes,
             arrival: self.clock.wall_micros(),
             query_time: time.transpose()?,
             query_labels: query.labels.clone(),
@@ -69,18 +74,25 @@ impl Hec {
             },
         };
         let limit = SizeLimit { bytes: self.config.max_body_bytes, name: "max_content_length" };
-        let submission =
+        let mut submission =
             self.bodies.read(upload, &head.headers, limit, |body| job.run(&body)).await?;
         let oddities = submission.parsed.oddities;
+        // Only a transform can have named an index that was not checked.
+        if oddities.parsing.events > 0 {
+            self.sets.reroute(&mut submission.parsed.batch, &self.meter);
+        }
         let reply = self.committer.commit(submission).await?;
         for (what, count) in [
-            ("raw lines over maxEventSize were split", oddities.split_lines),
+            ("raw events were split at maxEventSize or MAX_EVENTS", oddities.parsing.split),
+            ("raw lines were cut at TRUNCATE", oddities.parsing.truncated),
+            ("events had no usable timestamp", oddities.parsing.bad_times),
+            ("events were dropped by parsing rules", oddities.parsing.dropped),
+            ("events did not fit their format or a rule", oddities.parsing.malformed),
             (
                 "envelopes with fields but no event or metric were skipped",
                 oddities.skipped_envelopes,
             ),
             ("times that are not epoch times were kept as a field", oddities.unreadable_times),
-            ("auto_extract_timestamp has no effect", u64::from(query.wants_timestamps)),
         ] {
             self.counters.noticed(what, count, sender);
         }
@@ -92,6 +104,8 @@ impl Job {
     fn run(self, body: &Buffer) -> Result<Submission, Reply> {
         let rules = Rules {
             defaults: self.defaults()?,
+            props: &self.props,
+            query_time: self.query_time,
             check_index: &|index| self.check_index(index),
             max_event_bytes: self.max_event_bytes,
             max_batch: self.max_batch,
@@ -113,7 +127,8 @@ impl Job {
             *text = self.query_labels[label as usize].as_ref().map_or(*text, String::as_bytes);
             check_label(label, text)?;
         }
-        let time = self.query_time.unwrap_or(self.arrival);
+        let untimed = if self.wants_timestamps { Rewriter::FIND_TIME } else { self.arrival };
+        let time = self.query_time.unwrap_or(untimed);
         Ok(Event { time, index_time: self.arrival, labels, ..Event::default() })
     }
 

@@ -38,12 +38,14 @@ use reply::{Code, Reply};
 use request::{Endpoint, Query};
 pub use settings::SETTINGS;
 use skidway_indexer::Indexer;
+use skidway_pipeline::Rules;
 use skidway_platform::clock::Clock;
 use skidway_platform::http::{self, Body};
 use status::{Counters, Sender};
 pub use status::{HecStatus, Trouble};
 
 use crate::Sets;
+use crate::sets::InputMeter;
 
 const JSON: &str = "application/json; charset=UTF-8";
 const RETRY_AFTER_SECONDS: &str = "2";
@@ -51,6 +53,9 @@ const RETRY_AFTER_SECONDS: &str = "2";
 pub struct Hec {
     config: HecConfig,
     indexer: Arc<Indexer>,
+    rules: Arc<Rules>,
+    sets: Arc<Sets>,
+    meter: InputMeter,
     clock: Arc<dyn Clock>,
     bodies: BodyReader,
     hosts: Hosts,
@@ -59,11 +64,12 @@ pub struct Hec {
 }
 
 impl Hec {
-    pub fn new(config: HecConfig, sets: &Arc<Sets>) -> Self {
+    pub fn new(config: HecConfig, rules: Arc<Rules>, sets: &Arc<Sets>) -> Self {
         let (indexer, clock) = (sets.indexer().clone(), sets.clock().clone());
         let (bodies, counters) = (BodyReader::new(config.memory_bytes), Arc::default());
         let committer = Committer::restore(&config, sets, &counters);
-        Self { config, indexer, clock, bodies, hosts: Hosts::default(), committer, counters }
+        let (meter, sets, hosts) = (sets.input("http", "http"), sets.clone(), Hosts::default());
+        Self { config, indexer, rules, sets, meter, clock, bodies, hosts, committer, counters }
     }
 
     pub fn status(&self) -> HecStatus {

@@ -31,7 +31,7 @@ pub const MAX_SOCKETS: Setting<i64> = Setting::custom(
 pub const MAX_EVENT_SIZE: Setting<u64> = Setting::bytes(
     "maxEventSize",
     "5MB",
-    "The largest envelope. A longer raw line is split into events of this size.",
+    "The largest envelope. A longer raw event is split into events of this size.",
 )
 .capped_at(MAX_SIZE);
 pub const ACK_IDLE_CLEANUP: Setting<bool> =

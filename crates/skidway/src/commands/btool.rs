@@ -15,7 +15,11 @@ pub fn run(home: &Home, arguments: &BtoolArguments) -> Result<ExitCode> {
     let BtoolArguments { name, action: BtoolAction::List, stanza, debug } = arguments;
     let conf = home.existing_conf()?;
     let name = name.strip_suffix(".conf").unwrap_or(name);
-    let lines = skidway_conf::btool(&conf, &specs(), name, stanza.as_deref().unwrap_or_default());
+    let prefix = stanza.as_deref().unwrap_or_default();
+    let lines = match name {
+        "props" => skidway_pipeline::btool_props(&conf, &specs(), prefix),
+        _ => skidway_conf::btool(&conf, &specs(), name, prefix),
+    };
     let errors: Vec<_> = conf.reading_findings().iter().filter(|each| each.is_error()).collect();
     for error in &errors {
         writeln!(io::stderr(), "{error}")?;

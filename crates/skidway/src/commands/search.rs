@@ -6,14 +6,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use skidway_api::{ClientError, Outcome, Query, QueryError};
-use skidway_conf::Conf;
 use skidway_platform::clock::{Clock, SystemClock};
 use skidway_platform::net::host_name;
 use skidway_search::output::{Format, TimeStyle};
 use skidway_search::scan::Files;
 use skidway_search::{Cancel, Engine, SearchConfig, SearchError};
 
-use super::{connect, printable};
+use super::{conf_if_any, connect, parsing_rules, printable};
 use crate::cli::SearchArguments;
 use crate::home::Home;
 
@@ -21,13 +20,13 @@ const INCOMPLETE: u8 = 3;
 
 /// Files can be searched where there is no home.
 pub fn run(home: Result<Home>, arguments: SearchArguments) -> Result<ExitCode> {
-    let SearchArguments { search, mut files, earliest, latest, output } = arguments;
+    let SearchArguments { search, mut files, sourcetype, earliest, latest, output } = arguments;
     let search = search.map_or_else(|| search_after(&mut files), Ok)?;
     let query = Query { search, earliest, latest, ..Query::default() };
     let outcome = if files.is_empty() {
         search_node(&home?, &query, output)?
     } else {
-        search_files(home.ok(), files, &query, output)?
+        search_files(home.ok(), files, sourcetype, &query, output)?
     };
     let mut messages = io::stderr().lock();
     for warning in &outcome.warnings {
@@ -59,14 +58,14 @@ fn search_node(home: &Home, query: &Query, format: Format) -> Result<Outcome> {
 
 fn search_files(
     home: Option<Home>,
-    files: Vec<PathBuf>,
+    paths: Vec<PathBuf>,
+    sourcetype: Option<String>,
     query: &Query,
     format: Format,
 ) -> Result<Outcome> {
-    let conf =
-        home.map_or_else(|| Conf::from_texts("".as_ref(), &[]), |home| Conf::load(home.path()));
+    let conf = conf_if_any(home);
     let engine = Engine::new(SearchConfig::from_conf(&conf)?)?;
-    let source = Files::new(files, &host_name());
+    let source = Files { paths, host: host_name(), sourcetype, rules: parsing_rules(&conf)? };
     let (now, style) = (SystemClock::default().wall_micros(), (format, TimeStyle::Iso));
     match query.run((&engine, &source), now, &Cancel::default(), style, io::stdout().lock()) {
         Err(QueryError::Search(SearchError::Output(error))) if is_closed(&error) => {

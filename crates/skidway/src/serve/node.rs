@@ -58,7 +58,7 @@ impl Node {
         let indexer = Arc::new(indexer.context("cannot open the stored events")?);
         let sets = Sets::start(config.sets, indexer.clone(), clock.clone());
         let sets = sets.context("cannot start the pipeline sets")?;
-        let new_hec = || Arc::new(Hec::new(config.hec, &sets));
+        let new_hec = || Arc::new(Hec::new(config.hec, config.rules.clone(), &sets));
         let hec = ports.hec.is_some().then(new_hec);
         let monitor =
             Arc::new(Monitor { config: config.monitor, sets: sets.clone(), hec: hec.clone(), log });

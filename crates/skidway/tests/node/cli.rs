@@ -25,7 +25,7 @@ fn searches_a_node_in_each_format() {
 fn raw_output_is_exact_and_a_table_is_harmless() {
     let node = Node::start();
     let event = b"\x1b]0;title\x07 \xff\xfe tab\t";
-    assert_eq!(node.post("/services/collector/raw", event).status, 200);
+    node.send([&b"{\"event\":\""[..], event, b"\"}"].concat());
     assert_eq!(node.run(&["search", "*", "-o", "raw"]).bytes, [&event[..], b"\n"].concat());
     let table = node.run(&["search", "*"]).ok();
     assert!(table.contains("title") && !table.contains(['\x1b', '\x07']), "{table:?}");

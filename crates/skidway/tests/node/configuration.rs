@@ -7,7 +7,7 @@ fn a_setting_without_effect_is_reported_by_check_and_at_start_up() {
     let mut node = Node::configured(&[
         ("inputs.conf", "[http]\nenableSsl = 1\n[monitor:///var/log]\n"),
         ("web.conf", "[settings]\nhttpport = 8000\nstartwebserver = 1"),
-        ("props.conf", "[syslog]\nTZ = UTC"),
+        ("tags.conf", "[host=a]\nweb = enabled"),
     ]);
     let report = node.run(&["check"]).ok();
     node.serve();
@@ -16,7 +16,7 @@ fn a_setting_without_effect_is_reported_by_check_and_at_start_up() {
         ("inputs.conf:3", "[monitor:///var/log] has no effect"),
         ("web.conf:2", "no web console"),
         ("web.conf:3", "no web console"),
-        ("props.conf", "the file has no effect"),
+        ("tags.conf", "the file has no effect"),
     ] {
         for text in [&report, &node.log()] {
             assert!(

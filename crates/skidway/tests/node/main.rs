@@ -14,6 +14,7 @@ mod hec_limits;
 mod journald;
 mod lifecycle;
 mod monitoring;
+mod parsing;
 mod real_logs;
 mod senders;
 mod syslog;

@@ -10,6 +10,7 @@ mod tests;
 mod time;
 
 use skidway_event::{Event, EventBatch, Label};
+use skidway_pipeline::{Counts, Rewriter};
 pub use time::parse_epoch;
 
 use super::body::{Reservation, SizeLimit};
@@ -28,6 +29,9 @@ pub enum Format {
 pub struct Rules<'a> {
     /// The times and labels of an event that gives none.
     pub defaults: Event<'a>,
+    pub props: &'a skidway_pipeline::Rules,
+    /// The time that the query gives every event that has none of its own.
+    pub query_time: Option<i64>,
     pub check_index: &'a dyn Fn(&[u8]) -> Result<(), Reply>,
     pub max_event_bytes: usize,
     pub max_batch: SizeLimit,
@@ -36,7 +40,8 @@ pub struct Rules<'a> {
 /// Things that did not fail a request, but that an operator should hear of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Oddities {
-    pub split_lines: u64,
+    /// What the rules of `props.conf` did.
+    pub parsing: Counts,
     pub skipped_envelopes: u64,
     pub unreadable_times: u64,
 }
@@ -81,7 +86,8 @@ pub fn parse(
         Format::Envelopes => json::parse(text, &mut sink),
         Format::Raw => raw::parse(text, &mut sink),
     };
-    let position = sink.batch.len() + sink.oddities.skipped_envelopes as usize;
+    let position = sink.batch.len()
+        + (sink.oddities.skipped_envelopes + sink.oddities.parsing.dropped) as usize;
     let reply = match outcome {
         Ok(()) if position == 0 => Code::NoData.into(),
         Ok(()) => Code::Success.into(),
@@ -90,6 +96,10 @@ pub fn parse(
     };
     if position == 0 {
         return Err(reply);
+    }
+    let wants_times = rules.defaults.time == Rewriter::FIND_TIME;
+    if format == Format::Envelopes && (wants_times || rules.props.may_rewrite(&sink.batch)) {
+        sink.rewrite()?;
     }
     let Sink { batch, reservation, oddities, .. } = sink;
     Ok(Parsed { batch, reservation, reply, oddities })
@@ -112,11 +122,27 @@ impl Sink<'_> {
             (self.rules.check_index)(index)?;
         }
         self.batch.push(event);
-        let size = self.batch.size();
-        if size > self.reservation.bytes() {
-            self.pay_for(size).map_err(Stop::Refused)?;
+        self.pay().map_err(Stop::Refused)
+    }
+
+    /// Puts the batch through its timestamp rules and transforms.
+    fn rewrite(&mut self) -> Result<(), Reply> {
+        let events = std::mem::take(&mut self.batch);
+        let another = self.reservation.another();
+        let _for_events = std::mem::replace(&mut self.reservation, another);
+        let mut rewriter = self.rules.props.rewriter(&events, self.rules.defaults.index_time);
+        for row in 0..events.len() {
+            rewriter.push(row, &mut self.batch);
+            self.pay()?;
         }
+        self.oddities.parsing = rewriter.finish();
         Ok(())
+    }
+
+    #[inline]
+    fn pay(&mut self) -> Result<(), Reply> {
+        let size = self.batch.size();
+        if size > self.reservation.bytes() { self.pay_for(size) } else { Ok(()) }
     }
 
     fn pay_for(&mut self, size: usize) -> Result<(), Reply> {

@@ -1,29 +1,33 @@
-//! The raw endpoint's body: an event a line.
+//! The raw endpoint's body: a stream of its own, parsed by `props.conf`.
 
-use skidway_event::Event;
-use skidway_pipeline::LineBreaker;
+use skidway_event::Label;
+use skidway_pipeline::{Context, Flush, Origin};
 
 use super::{Sink, Stop};
 
-/// The breaker cannot be stopped within a chunk, so a refusal comes at most this late.
-const CHUNK_BYTES: usize = 256 << 10;
+/// Parsing cannot be stopped within a chunk, so a refusal comes about this late.
+const STEP_BYTES: usize = 64 << 10;
 
 pub(super) fn parse(text: &[u8], sink: &mut Sink<'_>) -> Result<(), Stop> {
-    let defaults = sink.rules.defaults;
-    let mut breaker = LineBreaker::new(sink.rules.max_event_bytes);
-    for chunk in text.chunks(CHUNK_BYTES).map(Some).chain([None]) {
-        let mut outcome = Ok(());
-        let emit = |raw: &[u8]| {
-            if outcome.is_ok() {
-                outcome = sink.push(Event { raw, ..defaults });
-            }
-        };
-        match chunk {
-            Some(chunk) => breaker.push(chunk, emit),
-            None => breaker.finish(emit),
-        }
-        outcome?;
+    let (rules, now) = (sink.rules, sink.rules.defaults.index_time);
+    if text.trim_ascii_start().is_empty() {
+        return Ok(());
     }
-    sink.oddities.split_lines = breaker.split_lines();
+    (rules.check_index)(rules.defaults.labels[Label::Index as usize])?;
+    let [index, host, source, sourcetype] =
+        rules.defaults.labels.map(|text| String::from_utf8_lossy(text).into_owned());
+    let origin = Origin { index, host, source, sourcetype: Some(sourcetype), meta: Vec::new() };
+    let source = rules.props.source(&origin, text);
+    let mut context = Context::for_request(rules.max_event_bytes, rules.query_time);
+    let (mut start, mut end) = (0, 0);
+    while end < text.len() {
+        end = text.len().min(end + STEP_BYTES);
+        let flush = if end == text.len() { Flush::All } else { Flush::Nothing };
+        if let Some(chunk) = source.cut(&mut context, &text[start..end], flush, now) {
+            sink.oddities.parsing += chunk.parse(&text[start..end], now, &mut sink.batch);
+            start += chunk.length();
+            sink.pay().map_err(Stop::Refused)?;
+        }
+    }
     Ok(())
 }

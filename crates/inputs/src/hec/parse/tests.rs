@@ -14,6 +14,12 @@ const NO_LIMIT: usize = usize::MAX / 2;
 async fn parse_envelopes(body: &[u8]) -> Result<Parsed, Reply> {
     let rules = Rules {
         defaults: Event { labels: [b"default"; 4], ..Event::default() },
+        props: &skidway_pipeline::Rules::from_conf(&skidway_conf::Conf::from_texts(
+            "".as_ref(),
+            &[],
+        ))
+        .unwrap(),
+        query_time: None,
         check_index: &|_| Ok(()),
         max_event_bytes: NO_LIMIT,
         max_batch: SizeLimit { bytes: NO_LIMIT, name: "none" },

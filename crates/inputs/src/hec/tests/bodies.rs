@@ -69,7 +69,7 @@ async fn every_encoding_is_read_at_every_size() {
     let noise: Vec<u8> = (0..300_000).map(|_| rng.alphanumeric() as u8).collect();
     for encoding in ENCODINGS {
         let node = Node::start("", SMALL);
-        let mut texts = vec![b"\xff\xfe short".to_vec(), vec![b'a'; 1 << 20], noise.clone()];
+        let mut texts = vec!["é short".into(), vec![b'a'; 1 << 20], noise.clone()];
         for text in &texts {
             assert_eq!(node.post_encoded(encoding, compress(encoding, text)).await.status, 200);
         }
@@ -139,7 +139,7 @@ async fn o1_each_limit_is_named_and_counted() {
     assert_eq!(node.raws().iter().map(Vec::len).collect::<Vec<_>>(), [2000, 4520, 10_240, 10_240]);
     let status = node.hec.status();
     let troubles: Vec<_> = status.troubles.iter().map(|it| (it.code, it.count)).collect();
-    assert_eq!(troubles, [(None, 1), (Some(6), 5), (Some(413), 5)]);
+    assert_eq!(troubles, [(None, 2), (Some(6), 5), (Some(413), 5)]);
     assert_eq!((status.requests, status.events, status.memory_bytes), (2, 4, 0));
 }
 

@@ -84,7 +84,11 @@ impl Node {
         let indexer =
             Arc::new(Indexer::open(config, Arc::new(disk.clone()), clock.clone()).unwrap());
         let sets = Sets::unstarted(SetsConfig::default(), Arc::clone(&indexer), clock.clone());
-        let hec = Hec::new(hec_config(&conf).unwrap(), &sets);
+        let hec = Hec::new(
+            hec_config(&conf).unwrap(),
+            skidway_pipeline::Rules::from_conf(&conf).unwrap(),
+            &sets,
+        );
         Self { hec, indexer, conf, disk, clock }
     }
 

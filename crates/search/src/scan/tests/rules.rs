@@ -134,14 +134,18 @@ fn damage_and_gaps_mark_only_the_searches_that_touch_them() {
 fn files_read_the_same_however_they_were_saved() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("app.log");
-    let source = Files::new(vec![path.clone()], "here");
+    let source = {
+        let conf = skidway_conf::Conf::from_texts(folder.path(), &[]);
+        let rules = skidway_pipeline::Rules::from_conf(&conf).unwrap();
+        Files { paths: vec![path.clone()], host: "here".into(), sourcetype: None, rules }
+    };
     let utf16 = "\u{feff}n=1 é\r\nn=2\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     for contents in ["n=1 é\nn=2\n".into(), "\u{feff}n=1 é\r\n\r\nn=2".into(), utf16] {
         std::fs::write::<_, Vec<u8>>(&path, contents).unwrap();
         assert_eq!(search(&source, "n>0 sourcetype=app", "_raw").unwrap().0, "n=1 é n=2");
     }
     std::fs::write(&path, [0x1f, 0x8b, 8, 0]).unwrap();
-    assert!(search(&source, "*", "_raw").unwrap_err().to_string().contains("is compressed"));
+    assert!(search(&source, "*", "_raw").unwrap_err().to_string().contains("cannot read"));
     std::fs::remove_file(&path).unwrap();
     assert!(search(&source, "*", "_raw").unwrap_err().to_string().contains("app.log"));
 }

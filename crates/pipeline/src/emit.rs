@@ -1,0 +1,117 @@
+//! The last steps of every event: its time, its transforms, and its place in a batch.
+
+use std::time::Instant;
+
+use skidway_event::{Event, EventBatch};
+use skidway_spl::RegexScratch;
+
+use crate::report::{Kind, Tally};
+use crate::time::{Arrival, How, TimeState, Timed};
+use crate::transform::{TransformScratch, Verdict};
+use crate::{Counts, Source};
+
+/// What one thread needs to finish the events of a source.
+pub(crate) struct Emitter {
+    pub now: i64,
+    pub file_time: Option<i64>,
+    pub time: TimeState,
+    pub tally: Tally,
+    pub regex: RegexScratch,
+    transforms: TransformScratch,
+    counts: Counts,
+    began: Instant,
+}
+
+impl Emitter {
+    pub fn new(now: i64) -> Self {
+        let (file_time, time, tally, regex, transforms, counts) = Default::default();
+        Self { now, file_time, time, tally, regex, transforms, counts, began: Instant::now() }
+    }
+
+    /// An event with the source's labels and fields, as yet without text.
+    pub fn blank<'a>(&self, source: &'a Source) -> Event<'a> {
+        let origin = &source.origin;
+        let labels = [&origin.index, &origin.host, &origin.source, &source.sourcetype];
+        let (labels, fields) = (labels.map(String::as_bytes), &source.fields);
+        Event { time: self.now, index_time: self.now, labels, raw: b"", fields }
+    }
+
+    #[inline]
+    pub fn recognise(&mut self, source: &Source, text: &[u8]) -> Timed {
+        let name = source.origin.source.as_bytes();
+        let arrival = Arrival { now: self.now, file_time: self.file_time, source: name };
+        source.parser.timestamper.time_of(text, &mut self.time, &arrival, &mut self.regex)
+    }
+
+    /// The time to store. A bad one is counted.
+    #[inline]
+    pub fn accept(&mut self, timed: &Timed) -> i64 {
+        if let Some(problem) = timed.problem {
+            self.tally
+                .note(Kind::BadTime, format_args!("{problem}; the time is from: {}", timed.how));
+        }
+        timed.time
+    }
+
+    /// For an event whose neighbours may have other senders, and so lend it no time.
+    #[inline]
+    pub fn recognise_alone(&mut self, source: &Source, text: &[u8]) -> Timed {
+        let timed = self.recognise(source, text);
+        if matches!(timed.how, How::Text(_)) && timed.problem.is_none() {
+            return timed;
+        }
+        self.time = TimeState::default();
+        self.recognise(source, text)
+    }
+
+    pub fn time_alone(&mut self, source: &Source, text: &[u8]) -> i64 {
+        let timed = self.recognise_alone(source, text);
+        self.accept(&timed)
+    }
+
+    /// Gives the name of the rule that dropped the event, if one did.
+    #[inline]
+    pub fn emit<'a>(
+        &'a mut self,
+        source: &'a Source,
+        event: Event<'a>,
+        batch: &mut EventBatch,
+    ) -> Option<&'a str> {
+        let transforms = &source.parser.transforms;
+        let mut verdict = Verdict::Keep(event);
+        if !transforms.is_empty() {
+            let began = Instant::now();
+            let applied = transforms.apply(event, &mut self.transforms);
+            self.counts.transforming += began.elapsed();
+            if let Some(failure) = applied.failure {
+                self.tally.note(Kind::Malformed, failure);
+            }
+            verdict = applied.verdict;
+        }
+        match verdict {
+            Verdict::Keep(event) => {
+                batch.push(event);
+                self.counts.events += 1;
+                None
+            }
+            Verdict::Drop(rule) => {
+                self.tally.note(Kind::Dropped, format_args!("an event was dropped by {rule}"));
+                Some(rule)
+            }
+        }
+    }
+
+    /// Logs what went wrong, as `source`'s.
+    pub fn report(&mut self, source: &Source) {
+        if !self.tally.0.is_empty() {
+            self.counts += source.report(&std::mem::take(&mut self.tally), self.now);
+        }
+    }
+
+    pub fn counts(&self) -> Counts {
+        Counts {
+            parsing: self.began.elapsed().saturating_sub(self.counts.transforming),
+            ..self.counts
+        }
+    }
+}
