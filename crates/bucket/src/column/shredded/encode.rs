@@ -47,7 +47,9 @@ impl Encoder<'_> {
                 |span: &&Span| span.of(self.text).iter().any(|&byte| level.cuts().contains(byte));
             // At the last level, it also pays to part numbers from other values.
             let gains = |span: &&Span| is_cut(span) || (level == Level::Runs && is_digits(span));
-            if level == Level::Events || sample().filter(gains).count() * 8 > sample().count() {
+            // A few paths among plain values are not worth a level of their own.
+            let share = if level == Level::Segments { 3 } else { 8 };
+            if level == Level::Events || sample().filter(gains).count() * share > sample().count() {
                 return Some(level);
             }
             level = level.next();

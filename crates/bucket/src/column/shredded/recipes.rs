@@ -10,8 +10,9 @@ use crate::column::Values;
 use crate::error::{BucketError, Result, ensure};
 use crate::limits::MAX_CHUNK_BYTES;
 
-const NARROW: usize = 32;
-const WIDE: usize = 160;
+const NARROW: usize = 16;
+const MEDIUM: usize = 48;
+const WIDE: usize = 144;
 
 /// The skeletons in use, with members that have only one value written into the literals.
 #[derive(Default)]
@@ -21,7 +22,8 @@ struct Recipes {
     /// Every member's values in turn, and where each member's start.
     values: Vec<Span>,
     starts: Vec<u32>,
-    is_wide: Vec<bool>,
+    /// For each member, a width that covers nearly all of its values.
+    widths: Vec<u32>,
     /// By skeleton.
     heads: Vec<Option<Head>>,
     steps: Vec<Step>,
@@ -37,7 +39,7 @@ struct Head {
 /// A member's next value, then a literal.
 struct Step {
     member: u32,
-    is_wide: bool,
+    width: u32,
     literal: Span,
 }
 
@@ -73,13 +75,20 @@ impl Recipes {
                 };
                 self.values.extend(codes.iter().map(span));
             }
-            let lengths =
-                self.values[start..].iter().map(|span| span.end.wrapping_sub(span.start) as usize);
-            let (bytes, long) = lengths.fold((0, 0), |(bytes, long), length| {
-                (bytes + length, long + usize::from(length > NARROW))
-            });
+            let values = &self.values[start..];
+            let bytes: usize =
+                values.iter().map(|span| span.end.wrapping_sub(span.start) as usize).sum();
+            let sample = &values[..values.len().min(64)];
+            let covers = |&width: &usize| {
+                sample
+                    .iter()
+                    .filter(|span| span.end.wrapping_sub(span.start) as usize > width)
+                    .count()
+                    * 32
+                    <= sample.len()
+            };
             self.starts.push(start as u32);
-            self.is_wide.push(long * 16 > codes.len());
+            self.widths.push([NARROW, MEDIUM].into_iter().find(covers).unwrap_or(WIDE) as u32);
             total += bytes;
         }
         total
@@ -97,7 +106,7 @@ impl Recipes {
                 0 | 1 => self.source.extend_from_slice(texts.bytes()),
                 _ => self.steps.push(Step {
                     member,
-                    is_wide: self.is_wide[member as usize],
+                    width: self.widths[member as usize],
                     literal: Span::new(end, end),
                 }),
             }
@@ -112,25 +121,28 @@ impl Recipes {
         literal_bytes
     }
 
+    #[inline(never)]
     fn follow(mut self, codes: &[u32], bytes: usize) -> Option<Texts> {
         let (mut out, mut end) = (vec![0; bytes + WIDE], 0);
         let (source, values, next_values) =
             (&self.source[..], &self.values[..], &mut self.starts[..]);
-        let mut lengths = Vec::with_capacity(codes.len());
-        for &code in codes {
+        let (mut lengths, buffer, steps) =
+            (vec![0; codes.len()], out.as_mut_slice(), self.steps.as_slice());
+        for (&code, length) in codes.iter().zip(&mut lengths) {
             let (head, start) = (self.heads.get(code as usize)?.as_ref()?, end);
-            end = copy::<NARROW>(&mut out, end, source, head.literal)?;
-            for step in self.steps.get(head.steps.clone())? {
+            end = copy::<NARROW>(buffer, end, source, head.literal)?;
+            for step in steps.get(head.steps.clone())? {
                 let next = next_values.get_mut(step.member as usize)?;
                 let value = *values.get(*next as usize)?;
                 *next += 1;
-                end = match step.is_wide {
-                    true => copy::<WIDE>(&mut out, end, source, value)?,
-                    false => copy::<NARROW>(&mut out, end, source, value)?,
+                end = match step.width as usize {
+                    NARROW => copy::<NARROW>(buffer, end, source, value)?,
+                    MEDIUM => copy::<MEDIUM>(buffer, end, source, value)?,
+                    _ => copy::<WIDE>(buffer, end, source, value)?,
                 };
-                end = copy::<NARROW>(&mut out, end, source, step.literal)?;
+                end = copy::<NARROW>(buffer, end, source, step.literal)?;
             }
-            lengths.push(end.wrapping_sub(start) as usize);
+            *length = end.wrapping_sub(start) as usize;
         }
         out.truncate(bytes);
         Texts::from_lengths(out, lengths.into_iter())
