@@ -17,11 +17,10 @@ mod zone;
 
 use std::ops::Range;
 
-use skidway_conf::ConfError;
+use skidway_conf::{ConfError, Stanza};
 use skidway_spl::time::MICROS_PER_SECOND;
 use skidway_spl::{Regex, RegexScratch};
 
-use crate::lookup::Lookup;
 use format::Format;
 use resolve::Resolver;
 use settings::{DEFAULT_LOOKAHEAD, Mode};
@@ -105,7 +104,7 @@ pub struct Timestamper {
 }
 
 impl Timestamper {
-    pub fn new(props: &impl Lookup) -> Result<Self, ConfError> {
+    pub fn new(props: &Stanza<'_>) -> Result<Self, ConfError> {
         settings::read(props)
     }
 

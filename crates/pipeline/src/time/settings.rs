@@ -1,6 +1,6 @@
 //! The time settings of `props.conf`.
 
-use skidway_conf::{Conf, ConfError, Finding, Ineffective, Setting, StanzaSpec};
+use skidway_conf::{Conf, ConfError, Finding, Ineffective, Setting, Stanza, StanzaSpec};
 use skidway_spl::Regex;
 use skidway_spl::time::{MICROS_PER_SECOND, TimeZone};
 
@@ -8,7 +8,6 @@ use super::format::Format;
 use super::resolve::Resolver;
 use super::zone::{Aliases, Zones, parse_aliases, parse_zone};
 use super::{DAY, Timestamper};
-use crate::lookup::Lookup;
 
 pub(super) const DEFAULT_LOOKAHEAD: usize = 128;
 
@@ -122,23 +121,21 @@ pub const SETTINGS: &[StanzaSpec] = &[StanzaSpec::new(
     reason: "the date_* fields are not indexed; use strftime(_time, ...)",
 }])];
 
-pub(super) fn read(props: &impl Lookup) -> Result<Timestamper, ConfError> {
-    let days = |setting| Ok::<_, ConfError>(props.optional(setting)?.unwrap_or(0) * DAY);
-    let seconds = |setting| {
-        Ok::<_, ConfError>(props.optional(setting)?.map_or(0, i64::from) * MICROS_PER_SECOND)
-    };
+pub(super) fn read(props: &Stanza<'_>) -> Result<Timestamper, ConfError> {
+    let days = |setting| props.get(setting).map(|days: i64| days * DAY);
+    let seconds = |setting| props.get(setting).map(|it: u32| i64::from(it) * MICROS_PER_SECOND);
     let home = props.optional(&TZ)?.unwrap_or_else(TimeZone::system);
     Ok(Timestamper {
         mode: props.optional(&DATETIME_CONFIG)?.unwrap_or_default(),
         prefix: props.optional(&TIME_PREFIX)?,
         format: props.optional(&TIME_FORMAT)?,
-        lookahead: props.optional(&LOOKAHEAD)?.unwrap_or(DEFAULT_LOOKAHEAD),
+        lookahead: props.get(&LOOKAHEAD)?,
         usual_step: -seconds(&MAX_DIFF_SECS_AGO)?..seconds(&MAX_DIFF_SECS_HENCE)? + 1,
         resolver: Resolver {
             zones: Zones::new(home, props.optional(&TZ_ALIAS)?.unwrap_or_default()),
             max_ago: days(&MAX_DAYS_AGO)?,
             max_hence: days(&MAX_DAYS_HENCE)?,
-            dates_by_clock: props.optional(&DATE_FROM_CLOCK)?.unwrap_or_default(),
+            dates_by_clock: props.get(&DATE_FROM_CLOCK)?,
         },
     })
 }

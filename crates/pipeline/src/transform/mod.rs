@@ -12,11 +12,10 @@ mod tests;
 
 use std::sync::Arc;
 
-use skidway_conf::ConfError;
+use skidway_conf::{ConfError, Stanza};
 use skidway_event::Event;
 use skidway_spl::{EvalError, MAX_VALUE_BYTES, RegexError, Sed, SyntaxError};
 
-use crate::lookup::Lookup;
 use draft::{Buffers, Draft, Key};
 pub use library::Library;
 use library::Transform;
@@ -110,9 +109,8 @@ enum Flow {
 }
 
 impl Transforms {
-    pub fn new(library: &Library, props: &impl Lookup) -> Result<Self, ConfError> {
-        let mut seds = props.family(&settings::SEDCMD)?;
-        seds.sort_by(|a, b| a.0.cmp(&b.0));
+    pub fn new(library: &Library, props: &Stanza<'_>) -> Result<Self, ConfError> {
+        let seds = props.family(&settings::SEDCMD)?;
         let sed_rule =
             |(class, sed)| Rule { name: format!("SEDCMD-{class}"), action: Action::Sed(sed) };
         let mut classes: Vec<_> = seds.into_iter().map(|sed| vec![sed_rule(sed)]).collect();
@@ -128,11 +126,6 @@ impl Transforms {
 
     pub fn is_empty(&self) -> bool {
         self.classes.is_empty()
-    }
-
-    /// The rules' names, in the order that they run.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.classes.iter().flatten().map(|rule| rule.name.as_str())
     }
 
     #[inline]

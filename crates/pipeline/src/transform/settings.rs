@@ -1,10 +1,9 @@
 //! The settings of `transforms.conf`, and those of `props.conf` that call for them.
 
-use skidway_conf::{ConfError, Ineffective, Setting, StanzaSpec};
+use skidway_conf::{ConfError, Ineffective, Setting, Stanza, StanzaSpec};
 use skidway_spl::{Regex, Sed};
 
 use super::eval::{self, Assignment, Expression};
-use crate::lookup::Lookup;
 
 const SEARCH_TIME: &str = "search-time settings are not supported yet";
 
@@ -131,15 +130,13 @@ pub const SETTINGS: &[StanzaSpec] = &[
 ];
 
 /// Each setting that lists transforms, with its list, in the order that they run.
-pub(super) fn lists(props: &impl Lookup) -> Result<Vec<(String, Vec<String>)>, ConfError> {
+pub(super) fn lists(props: &Stanza<'_>) -> Result<Vec<(String, Vec<String>)>, ConfError> {
     let bare = props.optional(&BARE_TRANSFORMS)?;
     let mut lists = Vec::from_iter(bare.map(|names| (BARE_TRANSFORMS.name().to_owned(), names)));
     for setting in [&TRANSFORMS, &RULESET] {
-        let mut classes = props.family(setting)?;
-        classes.sort();
         let named =
             |(class, names): (String, _)| (setting.name().replace("<class>", &class), names);
-        lists.extend(classes.into_iter().map(named));
+        lists.extend(props.family(setting)?.into_iter().map(named));
     }
     Ok(lists)
 }

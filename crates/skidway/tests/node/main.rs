@@ -20,3 +20,4 @@ mod senders;
 mod syslog;
 mod tcp;
 mod tls;
+mod transforms;
