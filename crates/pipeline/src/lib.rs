@@ -35,6 +35,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 pub mod time;
+mod time_reader;
 pub mod transform;
 
 pub use chunk::{Chunk, Explanation};
@@ -51,6 +52,7 @@ pub use rewrite::Rewriter;
 pub use rules::Rules;
 pub use source::{Picked, Source};
 pub use stream::{BinaryFile, Input, Stream};
+pub use time_reader::TimeReader;
 
 /// A longer event is split, unless `TRUNCATE` cuts it first. [`Source::cut`] holds back little more
 /// than twice this.

@@ -24,7 +24,7 @@ impl Parser {
         batch: &mut EventBatch,
     ) -> Counts {
         let (mut messages, mut fields) = (self.source.messages(now, batch), Fields::default());
-        let mut truncated = 0;
+        let mut troubles = Counts::default();
         for entry in entries {
             let (mut text, mut host) = (None, None);
             fields.clear();
@@ -38,7 +38,7 @@ impl Parser {
                     _ if name != b"MESSAGE" && !self.config.indexes(name) => {}
                     // A core dump can be hundreds of megabytes.
                     _ if fields.json().len() + value.len() > MAX_EVENT_BYTES => {
-                        truncated += 1;
+                        troubles.truncated += 1;
                         self.meter.error(format_args!(
                             "left out the field {}: an entry's fields may take {MAX_EVENT_BYTES} bytes",
                             name.escape_ascii()
@@ -49,10 +49,15 @@ impl Parser {
             }
             // An event needs some text, and an entry may consist of fields alone.
             let raw = text.filter(|text| !text.trim_ascii().is_empty()).unwrap_or(b"-");
-            messages.push(Message { raw, time: entry.time(), host, fields: fields.json() });
+            let whole = Message { raw, time: entry.time(), host, fields: fields.json() };
+            raw.chunks(MAX_EVENT_BYTES).for_each(|raw| messages.push(Message { raw, ..whole }));
+            if raw.len() > MAX_EVENT_BYTES {
+                troubles.split += 1;
+                self.meter.error(format_args!("a message of {} bytes is split", raw.len()));
+            }
         }
         let mut counts = messages.finish();
-        counts.truncated += truncated;
+        counts += troubles;
         counts
     }
 }

@@ -81,13 +81,6 @@ impl<'a> Header<'a> {
         self
     }
 
-    /// The time in microseconds, if the header gives it with its zone.
-    pub fn exact_time(&self) -> Option<i64> {
-        let timestamp = Some(self.timestamp).filter(|timestamp| is_iso_time(timestamp))?;
-        let time = jiff::fmt::temporal::DateTimeParser::new().parse_timestamp(timestamp).ok()?;
-        Some(time.as_microsecond())
-    }
-
     /// The names have a prefix because an indexed `severity` would hide one in the message's text.
     pub fn write_fields(&self, fields: &mut Fields, scratch: &mut Vec<u8>) {
         let parts = [
@@ -189,7 +182,7 @@ mod tests {
         let (header, mut fields) = (Header::of(message)?, Fields::default());
         header.write_fields(&mut fields, &mut Vec::new());
         let mut parts = vec![String::from_utf8_lossy(header.host).into_owned()];
-        parts.extend(header.exact_time().map(|time| time.to_string()));
+        parts.push(format!("({})", header.timestamp.escape_ascii()));
         assert!(skidway_event::json::walk(fields.json(), |name, leaf| {
             let [name, value] =
                 [name, &leaf.text()].map(|it| String::from_utf8_lossy(it).into_owned());
@@ -201,23 +194,32 @@ mod tests {
     const CASES: &[(&str, &str)] = &[
         (
             "<38>Jan  2 10:00:00 web1 sshd[7]: x",
-            "web1 facility=auth severity=info appname=sshd procid=7",
+            "web1 (Jan  2 10:00:00) facility=auth severity=info appname=sshd procid=7",
         ),
-        ("<0>Jan 12 10:00:00 cron: x", " facility=kern severity=emerg appname=cron"),
-        ("<191>Jan 02 2027 10:00:00 fw-1 : %ASA-6", "fw-1 facility=local7 severity=debug"),
-        ("<13>Jan  2 10:00:00 fe80::1 a b", "fe80::1 facility=user severity=notice"),
+        (
+            "<0>Jan 12 10:00:00 cron: x",
+            " (Jan 12 10:00:00) facility=kern severity=emerg appname=cron",
+        ),
+        (
+            "<191>Jan 02 2027 10:00:00 fw-1 : %ASA-6",
+            "fw-1 (Jan 02 2027 10:00:00) facility=local7 severity=debug",
+        ),
+        (
+            "<13>Jan  2 10:00:00 fe80::1 a b",
+            "fe80::1 (Jan  2 10:00:00) facility=user severity=notice",
+        ),
         (
             "<13>1970-01-01T01:00:01+01:00 h a: x",
-            "h 1000000 facility=user severity=notice appname=a",
+            "h (1970-01-01T01:00:01+01:00) facility=user severity=notice appname=a",
         ),
-        ("<13>123: *Mar 1 00:00:01: %SYS", " facility=user severity=notice"),
-        ("<13>1 apple fell", " facility=user severity=notice"),
-        ("<13>1 - - - - - -", " facility=user severity=notice"),
+        ("<13>123: *Mar 1 00:00:01: %SYS", " () facility=user severity=notice"),
+        ("<13>1 apple fell", " () facility=user severity=notice"),
+        ("<13>1 - - - - - -", " () facility=user severity=notice"),
         (
             r#"<165>1 1970-01-01T00:00:01.5Z h app 9 ID1 [a@1 k="v\"\]\n" k="2"][b][c x=""] [d y="1"]"#,
-            r#"h 1500000 facility=local4 severity=notice appname=app procid=9 msgid=ID1 a@1.k=v"]\n a@1.k=2 c.x="#,
+            r#"h (1970-01-01T00:00:01.5Z) facility=local4 severity=notice appname=app procid=9 msgid=ID1 a@1.k=v"]\n a@1.k=2 c.x="#,
         ),
-        (r#"<13>1 - h - - - [a k="1" open="x"#, "h facility=user severity=notice a.k=1"),
+        (r#"<13>1 - h - - - [a k="1" open="x"#, "h () facility=user severity=notice a.k=1"),
     ];
 
     #[test]

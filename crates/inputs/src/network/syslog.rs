@@ -1,7 +1,7 @@
 //! Makes events of one sender's syslog messages.
 
 use skidway_event::EventBatch;
-use skidway_pipeline::{Counts, Message, Messages};
+use skidway_pipeline::{Counts, Message, Messages, TimeReader};
 
 use super::config::{InputConfig, is_syslog};
 use super::header::Header;
@@ -12,6 +12,8 @@ pub struct Syslog<'a> {
     config: &'a InputConfig,
     takes_host: bool,
     messages: Messages<'a>,
+    times: TimeReader<'a>,
+    now: i64,
     fields: Fields,
     scratch: Vec<u8>,
 }
@@ -23,6 +25,8 @@ impl<'a> Syslog<'a> {
             config: &sender.input.config,
             takes_host: is_syslog(source.sourcetype()),
             messages: source.messages(now, batch),
+            times: TimeReader::new(source, now),
+            now,
             fields: Fields::default(),
             scratch: Vec::new(),
         }
@@ -36,9 +40,11 @@ impl<'a> Syslog<'a> {
             header.write_fields(&mut self.fields, &mut self.scratch);
             event.fields = self.fields.json();
             event.host = Some(header.host).filter(|host| self.takes_host && !host.is_empty());
-            if !self.config.has_time_rules {
-                event.time = header.exact_time();
-            }
+            event.time = match header.timestamp {
+                _ if self.config.has_time_rules => None,
+                [] => (!stamp.is_empty()).then_some(self.now),
+                timestamp => Some(self.times.read(timestamp)),
+            };
             if self.config.strips_priority && !header.text.is_empty() {
                 event.raw = header.text;
             }
@@ -53,6 +59,8 @@ impl<'a> Syslog<'a> {
     }
 
     pub fn finish(self) -> Counts {
-        self.messages.finish()
+        let mut counts = self.messages.finish();
+        counts += self.times.finish();
+        counts
     }
 }

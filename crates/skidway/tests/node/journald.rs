@@ -5,8 +5,10 @@ use std::ops::Range;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use serde_json::json;
+
 use crate::harness::{Node, eventually, run};
-use crate::senders::{await_count, await_trouble, column, input};
+use crate::senders::{await_count, await_trouble, column, input, sorted_texts};
 
 const STANZA: &str = "journald://j";
 const EPOCH: u64 = 1_790_000_000;
@@ -75,6 +77,44 @@ fn serve_with_journalctl(node: &mut Node, script: Option<&str>) {
     let mut command = node.command(&["serve"]);
     command.env("PATH", node.home.join("bin"));
     node.serve_by(command);
+}
+
+#[test]
+fn j1_j2_long_binary_and_repeated_fields_are_whole() {
+    let mut node = configured("journalctl-include-fields =\njournalctl-exclude-fields = HIDDEN");
+    let long = "x".repeat(20_000);
+    let binary = |name: &str, value: &[u8]| {
+        [name.as_bytes(), b"\n", &(value.len() as u64).to_le_bytes(), value, b"\n"].concat()
+    };
+    let texts = format!("LONG={long}\nTAG=a\nTAG=b\nHIDDEN=1\n").into_bytes();
+    let fields = [binary("MESSAGE", b"two\nlines \xFF"), binary("BLOB", b"\x01\n\xFE"), texts];
+    let second = format!("MESSAGE={long}\n");
+    append(&node, "a", &[entry(0, &fields.concat()), entry(1, second.as_bytes())].concat());
+    append(&node, "a", &entry(2, b"BARE=1\n"));
+    node.serve();
+    await_count(&node, "sourcetype=journald source=journald://j", 3);
+
+    assert_eq!(sorted_texts(&node, "index=main"), ["-", "two\nlines \\xFF", &long]);
+    assert_eq!(
+        node.search("TAG=b | eval t=_time | table t LONG TAG BLOB HIDDEN"),
+        [json!({"t": EPOCH.to_string(), "LONG": long, "TAG": ["a", "b"], "BLOB": "\u{1}\n\\xFE"})]
+    );
+}
+
+#[test]
+fn j1_an_entry_past_the_size_limits_is_counted_and_holds_up_no_other() {
+    let mut node = configured("journalctl-include-fields =");
+    let huge = "x".repeat(6 << 20);
+    let first = entry(0, format!("MESSAGE={huge}\nCOREDUMP={huge}\nSMALL=1\n").as_bytes());
+    append(&node, "a", &[first, entries(1..2)].concat());
+    node.serve();
+    await_count(&node, "n=1", 1);
+    let total = column(&node, "SMALL=1 | eval n=len(_raw) | stats sum(n) as n", "n");
+    assert_eq!(total, [huge.len().to_string()]);
+    eventually("both are counted", || {
+        let status = input(&node, STANZA);
+        status["split"] == 1 && status["truncated"] == 1
+    });
 }
 
 #[test]

@@ -123,6 +123,19 @@ fn s1_frames_that_arrive_a_byte_at_a_time_are_the_same() {
 }
 
 #[test]
+fn s2_bad_frames_are_kept_and_counted() {
+    let node = Node::start_with(&[BOTH]);
+    let to = address(&node, "tcp://0");
+    connect(to, b"9999999999 <13>huge\n<999>priority\n<13>caf\xE9\n500 <13>closed early");
+    await_count(&node, "index=main", 4);
+    assert_eq!(
+        sorted_texts(&node, "index=main"),
+        ["9999999999 <13>huge", r"<13>caf\xE9", "<13>closed early", "<999>priority"]
+    );
+    eventually("both wrong lengths are counted", || input(&node, "tcp://0")["malformed"] == 2);
+}
+
+#[test]
 fn s3_every_datagram_is_stored_or_counted_as_dropped() {
     const SENT: u64 = 2000;
     let node = Node::start_with(&[("inputs.conf", "[udp://0]\n_rcvbuf = 8KB")]);
@@ -150,4 +163,27 @@ fn s3_what_was_searchable_survives_a_crash() {
     node.kill();
     node.serve();
     assert_eq!(node.count("by"), 2);
+}
+
+#[test]
+fn a_header_gives_the_time() {
+    let props = "[host::127.0.0.1]\nTZ = Asia/Tokyo";
+    let node = Node::start_with(&[BOTH, ("props.conf", props)]);
+    let an_hour_ago = |zone: &str, format: &str| {
+        let date = run(Command::new("date").env("TZ", zone).args(["-d", "-1 hour", format]), b"");
+        date.ok().trim_end().to_owned()
+    };
+    let old = an_hour_ago("JST-9", "+<13>%b %e %T h app: timed");
+    let new = an_hour_ago("EST5", "+<13>1 %FT%T.25%:z h app - - - timed");
+    for message in [old, new] {
+        connect(address(&node, "tcp://0"), &message);
+        send_datagram(address(&node, "udp://0"), "127.0.0.1", &message);
+    }
+    await_count(&node, "timed", 4);
+    assert_eq!(node.count("timed earliest=-70m latest=-59m"), 4, "{:?}", node.search("timed"));
+
+    send_datagram(address(&node, "udp://0"), "127.0.0.1", "<13>1 1999-01-01T00:00:00Z h - - - - a");
+    send_datagram(address(&node, "udp://0"), "127.0.0.1", "<13>a message with no time");
+    await_count(&node, "a earliest=-10m latest=+1m", 2);
+    eventually("the bad time is counted", || input(&node, "udp://0")["bad_timestamps"] == 1);
 }

@@ -5,12 +5,30 @@ use std::net::TcpStream;
 use std::process::Command;
 
 use crate::harness::{Node, eventually, run};
-use crate::senders::{address, await_count, await_trouble, column, connect, input};
+use crate::senders::{address, await_count, await_trouble, column, connect, input, sorted_texts};
 
 const PLAIN: (&str, &str) = ("inputs.conf", "[tcp://0]\nsourcetype = app\nconnection_host = ip");
 
 fn is_closed(mut stream: TcpStream) -> bool {
     !matches!(stream.read(&mut [0]), Ok(1))
+}
+
+#[test]
+fn a_stream_follows_its_sourcetypes_rules_and_its_last_event_does_not_wait_for_more() {
+    let props =
+        "[app]\nBREAK_ONLY_BEFORE = ^start\nDATETIME_CONFIG = CURRENT\nSEDCMD-a = s/secret/x/";
+    let node = Node::start_with(&[PLAIN, ("props.conf", props)]);
+    let to = address(&node, "tcp://0");
+    let _open = connect(to, "start 1\r\n  secret\r\nstart 2\n  more\n");
+    await_count(&node, &format!("source=tcp:{} host=127.0.0.1", to.port()), 2);
+    assert_eq!(sorted_texts(&node, "index=main"), ["start 1\n  x", "start 2\n  more"]);
+}
+
+#[test]
+fn silence_ends_half_a_line_and_a_sample_picks_the_sourcetype() {
+    let node = Node::start_with(&[("inputs.conf", "[tcp:0]\nrawTcpDoneTimeout = 200ms")]);
+    let _open = connect(address(&node, "tcp://0"), "{\"a\":1}\n{\"a\":2}\nhalf");
+    await_count(&node, "sourcetype=_json host=localhost*", 3);
 }
 
 #[test]
