@@ -8,7 +8,7 @@ use skidway_event::Span;
 use skidway_event::wire::{Reader, put_size, put_sized};
 
 use super::integers::Codes;
-use super::{Column, Encoder, Hits, Level, Values, every_row, tag};
+use super::{Column, Encoder, Hits, Level, Values, every_row, is_every_row, tag};
 use crate::Needle;
 use crate::chunk::Chunks;
 use crate::error::Result;
@@ -130,7 +130,7 @@ impl Dictionary {
             wanted.dedup();
         }
         let entries = self.entries.values(&wanted, chunks)?;
-        if entries.codes.iter().ne(&wanted) {
+        if !is_every_row(&entries.codes, self.entries.rows) {
             let mut places = vec![0; self.entries.rows];
             wanted
                 .iter()

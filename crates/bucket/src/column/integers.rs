@@ -207,11 +207,8 @@ impl Codes {
                     unused += u32::from(is_first_use);
                 }
             }
-            let highest = codes.iter().copied().max();
-            ensure(
-                highest.is_none_or(|code| (code as usize) < self.entries),
-                "a code is out of range",
-            )?;
+            let in_range = codes.iter().fold(true, |all, &code| all & (code < self.entries as u32));
+            ensure(in_range, "a code is out of range")?;
             Ok(codes)
         };
         cached(&self.decoded, decode).map(Vec::as_slice)

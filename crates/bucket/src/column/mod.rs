@@ -60,6 +60,12 @@ pub(crate) fn every_row(count: usize) -> Vec<u32> {
     (0..count as u32).collect()
 }
 
+/// Whether `rows` is [`every_row`] of `count`. With no early exit it becomes vector instructions.
+fn is_every_row(rows: &[u32], count: usize) -> bool {
+    rows.len() == count
+        && rows.iter().zip(0..count as u32).fold(true, |all, (&row, place)| all & (row == place))
+}
+
 /// The first byte of a column's description.
 mod tag {
     pub const CONSTANT: u8 = 0;

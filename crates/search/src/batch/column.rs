@@ -99,10 +99,12 @@ impl Column {
         &self,
         mut visit: impl FnMut(usize, &[u8]) -> Result<(), E>,
     ) -> Result<(), E> {
-        (0..self.len()).try_for_each(|row| match self.get(row) {
-            Value::Text(text) => visit(row, &text),
-            other => other.values().try_for_each(|text| visit(row, &text)),
-        })
+        if let Self::Coded { texts, codes } = self {
+            let mut present = codes.iter().enumerate().filter(|&(_, &code)| code != NULL_CODE);
+            return present.try_for_each(|(row, &code)| visit(row, texts.get(code as usize)));
+        }
+        (0..self.len())
+            .try_for_each(|row| self.get(row).values().try_for_each(|text| visit(row, &text)))
     }
 
     /// Appends each of the row's values.

@@ -1,5 +1,6 @@
 //! Rows of results, held as columns.
 
+mod assemble;
 mod builder;
 mod column;
 mod order;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+pub(crate) use assemble::{Finds, assemble};
 pub use builder::{BatchBuilder, ColumnBuilder};
 pub use column::{Column, NULL_CODE};
 pub(crate) use column::{gather, keep, map_codes};

@@ -6,11 +6,15 @@ use skidway_spl::{Args, Captures, Regex, RegexError, RegexScratch, Sed, SyntaxEr
 
 use super::arguments::Options;
 use super::{Command, Demand, Environment, Parsed};
+use crate::batch::Finds;
 use crate::fields::RAW;
 use crate::{Batch, Column, ColumnBuilder, Context, Name, SearchError};
 
 const OPTIONS: Options =
     Options { built: &["field", "max_match", "offset_field", "mode"], unbuilt: &[] };
+
+/// Memory is reckoned once matches in this much text have been kept.
+const RECKONING_BYTES: usize = 64 << 10;
 
 struct Extract {
     field: Name,
@@ -86,32 +90,37 @@ impl Command for Extract {
 
 impl Extract {
     fn extract(&self, input: &Column, context: &Context) -> Result<Batch, SearchError> {
-        let mut columns: Vec<_> = self.groups.iter().map(|_| ColumnBuilder::default()).collect();
-        let (mut offset_column, mut offsets) = (ColumnBuilder::default(), String::new());
+        let mut finds: Vec<_> = self.groups.iter().map(|_| Finds::default()).collect();
+        let (mut offset_finds, mut offsets) = (Finds::default(), String::new());
         let (mut scratch, mut memory) = (RegexScratch::default(), context.empty_reservation());
+        let mut unreckoned = 0;
         input.try_for_each_text(|row, text| {
             context.check()?;
             let mut matches = self.regex.matches(text, &mut scratch);
             for _ in 0..self.max_matches {
                 let Some(captures) = matches.next_match().map_err(failed)? else { break };
-                let mut size = 0;
-                for ((_, group), column) in self.groups.iter().zip(&mut columns) {
-                    captures.get(*group).into_iter().for_each(|text| column.add_to_row(row, text));
-                    size += column.size();
+                for ((_, group), finds) in self.groups.iter().zip(&mut finds) {
+                    captures
+                        .range(*group)
+                        .into_iter()
+                        .for_each(|range| finds.push(row, text, range));
                 }
                 if self.offset_field.is_some() {
                     self.write_offsets(&captures, &mut offsets);
-                    offset_column.add_to_row(row, offsets.as_bytes());
+                    offset_finds.push(row, offsets.as_bytes(), 0..offsets.len());
                 }
-                memory.cover(size + offset_column.size())?;
+                unreckoned += text.len() + 1;
+                if unreckoned > RECKONING_BYTES {
+                    unreckoned = 0;
+                    memory.cover(finds.iter().chain([&offset_finds]).map(Finds::size).sum())?;
+                }
             }
             Ok::<_, SearchError>(())
         })?;
         let mut batch = Batch::new(input.len());
         let names = self.groups.iter().map(|(name, _)| name).chain(&self.offset_field);
-        for (name, mut column) in names.zip(columns.into_iter().chain([offset_column])) {
-            column.pad_to(input.len());
-            batch.overlay(name.clone(), column.finish().into());
+        for (name, finds) in names.zip(finds.into_iter().chain([offset_finds])) {
+            batch.overlay(name.clone(), finds.into_column(input.len()).into());
         }
         Ok(batch)
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use skidway_event::{Span, Texts};
 
 use super::{Skeletons, Slot};
-use crate::column::Values;
+use crate::column::{Values, is_every_row};
 use crate::error::{BucketError, Result, ensure};
 use crate::limits::MAX_CHUNK_BYTES;
 
@@ -70,10 +70,13 @@ impl Recipes {
             let (base, bounds, start) = (self.source.len(), texts.bounds(), self.values.len());
             if texts.len() > 1 {
                 self.source.extend_from_slice(texts.bytes());
-                let span = |&code: &u32| {
-                    Span::new(base + bounds[code as usize], base + bounds[code as usize + 1])
-                };
-                self.values.extend(codes.iter().map(span));
+                let span = |pair: &[usize]| Span::new(base + pair[0], base + pair[1]);
+                if is_every_row(codes, texts.len()) {
+                    self.values.extend(bounds.windows(2).map(span));
+                } else {
+                    self.values
+                        .extend(codes.iter().map(|&code| span(&bounds[code as usize..][..2])));
+                }
             }
             let values = &self.values[start..];
             let bytes: usize =

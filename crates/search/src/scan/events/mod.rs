@@ -1,6 +1,5 @@
 //! Some events, in a block or in memory, seen as columns of fields.
 
-mod assemble;
 mod extract;
 mod field_ref;
 
@@ -12,10 +11,10 @@ use skidway_bucket::{
 use skidway_event::{EventBatch, Label, Texts};
 use skidway_spl::time::{MICROS_PER_SECOND, to_seconds};
 
-use self::assemble::assemble;
 pub(super) use self::extract::{Extraction, Wanted};
 pub(super) use self::field_ref::{FieldRef, Origin};
 use super::filter::Rows;
+use crate::batch::assemble;
 use crate::{Column, Context, SearchError};
 
 pub(super) enum Storage {

@@ -1,13 +1,42 @@
 //! One column from the parts in which a field was found.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::sync::Arc;
 
 use skidway_bucket::{FieldPart, FieldValues, Values};
-use skidway_event::Texts;
+use skidway_event::{Texts, append_range};
 use skidway_spl::{Value, write_number};
 
 use crate::{Column, NULL_CODE};
+
+/// Values found in rows, in the order of the rows.
+#[derive(Default)]
+pub struct Finds {
+    texts: Texts,
+    rows: Vec<u32>,
+}
+
+impl Finds {
+    #[inline]
+    pub fn push(&mut self, row: usize, text: &[u8], range: Range<usize>) {
+        self.texts.push_with(|out| append_range(out, text, range));
+        self.rows.push(row as u32);
+    }
+
+    /// About the memory that its column will take, should rows have several values.
+    pub fn size(&self) -> usize {
+        self.texts.size() + self.rows.len() * size_of::<Value<'_>>()
+    }
+
+    pub fn into_column(self, rows: usize) -> Column {
+        let part = FieldPart {
+            positions: self.rows,
+            values: FieldValues::Texts(Values::plain(self.texts)),
+        };
+        assemble(vec![part], rows).unwrap_or_else(|| Column::null(rows))
+    }
+}
 
 /// Where parts share a position, the last one's values count. `None` if they are all empty.
 pub fn assemble(mut parts: Vec<FieldPart>, rows: usize) -> Option<Column> {
