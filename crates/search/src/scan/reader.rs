@@ -59,7 +59,7 @@ impl Reader {
                 .cloned()
                 .collect(),
         );
-        let filter = Filter::new(&tree, request.now, &request.zone)?;
+        let filter = Filter::for_scan(&tree, request.now, &request.zone)?;
         for name in filter.named_indexes() {
             if !indexes.iter().any(|index| index.name.eq_ignore_ascii_case(name)) {
                 context.warn(format!("there is no index named {name:?}"));

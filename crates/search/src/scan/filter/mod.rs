@@ -42,8 +42,17 @@ enum Node {
 }
 
 impl Filter {
+    /// For the results of earlier commands.
     pub fn new(tree: &SearchExpr, now: i64, zone: &TimeZone) -> Result<Self, SyntaxError> {
-        Ok(Self { root: Node::compile(tree, now, zone)? })
+        Ok(Self { root: Node::compile(tree, now, zone, ValueTest::by_worth)? })
+    }
+
+    pub(super) fn for_scan(
+        tree: &SearchExpr,
+        now: i64,
+        zone: &TimeZone,
+    ) -> Result<Self, SyntaxError> {
+        Ok(Self { root: Node::compile(tree, now, zone, std::convert::identity)? })
     }
 
     /// The fields that it reads.
@@ -71,20 +80,27 @@ impl Filter {
 }
 
 impl Node {
-    fn compile(tree: &SearchExpr, now: i64, zone: &TimeZone) -> Result<Self, SyntaxError> {
+    fn compile(
+        tree: &SearchExpr,
+        now: i64,
+        zone: &TimeZone,
+        adapt: fn(ValueTest) -> ValueTest,
+    ) -> Result<Self, SyntaxError> {
         let each = |operands: &[SearchExpr]| {
             let mut nodes = operands
                 .iter()
-                .map(|tree| Self::compile(tree, now, zone))
+                .map(|tree| Self::compile(tree, now, zone, adapt))
                 .collect::<Result<Vec<_>, _>>()?;
             nodes.sort_by_cached_key(Self::cost);
             Ok::<_, SyntaxError>(nodes)
         };
-        let test = |field: FieldRef, test| Self::Field(Arc::new(field), Arc::new(test));
+        let test = |field: FieldRef, test| Self::Field(Arc::new(field), Arc::new(adapt(test)));
         Ok(match tree {
             SearchExpr::And(operands) => Self::And(each(operands)?),
             SearchExpr::Or(operands) => Self::Or(each(operands)?),
-            SearchExpr::Not(operand) => Self::Not(Box::new(Self::compile(operand, now, zone)?)),
+            SearchExpr::Not(operand) => {
+                Self::Not(Box::new(Self::compile(operand, now, zone, adapt)?))
+            }
             SearchExpr::Term(literal) if literal.text.bytes().all(|byte| byte == b'*') => {
                 Self::And(Vec::new())
             }

@@ -25,6 +25,8 @@ pub struct Choices {
     exact: HashSet<Vec<u8>>,
     patterns: Vec<(Case, Wildcard)>,
     networks: Vec<Cidr>,
+    /// Sorted, each with its text. Empty unless numbers match by their worth.
+    numbers: Vec<(f64, Vec<u8>)>,
     /// Whether one of them is `*`.
     takes_any: bool,
     /// For each choice, tokens that an event with such a value holds.
@@ -49,6 +51,21 @@ impl ValueTest {
 
     pub fn one_of(values: &[Literal]) -> Self {
         Self::OneOf(Choices::new(values))
+    }
+
+    /// Lets `9` match `09` too. Indexes cannot look that up, but later commands make such values.
+    pub(super) fn by_worth(mut self) -> Self {
+        if let Self::OneOf(choices) | Self::NoneOf(choices) = &mut self {
+            choices.numbers = choices
+                .exact
+                .iter()
+                .filter_map(|text| Some((parse_number(text)?, text.clone())))
+                .collect();
+            choices
+                .numbers
+                .sort_by(|left, right| compare_numeric((left.0, &left.1), (right.0, &right.1)));
+        }
+        self
     }
 
     pub fn order(op: Comparison, bound: f64) -> Self {
@@ -164,11 +181,19 @@ impl Choices {
             return true;
         }
         let folded = Case::Ignore.apply(text, scratch);
+        let is_worth_one = |number| {
+            self.numbers
+                .binary_search_by(|(ours, written)| {
+                    compare_numeric((*ours, written), (number, text))
+                })
+                .is_ok()
+        };
         self.exact.contains(without_zero_fraction(folded))
             || self.patterns.iter().any(|(case, pattern)| {
                 pattern.matches_folded(if *case == Case::Exact { text } else { folded })
             })
             || self.networks.iter().any(|network| network.matches(text))
+            || (!self.numbers.is_empty() && parse_number(text).is_some_and(is_worth_one))
     }
 
     /// The whole numbers that match, sorted, if no pattern could match others.
@@ -182,7 +207,7 @@ impl Choices {
         };
         let mut integers: Vec<i64> = self.exact.iter().filter_map(integer).collect();
         integers.sort_unstable();
-        self.patterns.is_empty().then_some(integers)
+        (self.patterns.is_empty() && self.numbers.len() <= integers.len()).then_some(integers)
     }
 }
 

@@ -70,6 +70,7 @@ fn filters_and_fields_follow_splunks_rules() {
         ("(error latest=-1m) OR warn", "source", "1 2"),
         ("user=al | table *", "extracted_host", "inner"),
         ("| search splunk_server=node | head 2", "source", "0 1"),
+        ("error | eval h=\"09\" | search h IN (9.0, 1) h!=8", "source", "0 2"),
         ("* | head 3 | search status>=404 NOT bob", "source", "2"),
     ];
     for stage in [Stage::Memory, Stage::Hot, Stage::Sealed] {
