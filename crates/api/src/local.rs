@@ -69,6 +69,14 @@ impl Client {
         Ok(serde_json::from_reader(reply).map_err(io::Error::from)?)
     }
 
+    /// See [`crate::NodeState::add_files`].
+    pub fn add_files(self, call: &str) -> Result<serde_json::Value, ClientError> {
+        let form =
+            form_urlencoded::Serializer::new(String::new()).append_pair("call", call).finish();
+        let reply = self.request(Method::POST, "add", form)?;
+        Ok(serde_json::from_reader(reply).map_err(io::Error::from)?)
+    }
+
     pub fn search(
         self,
         query: &Query,

@@ -29,6 +29,9 @@ pub trait NodeState: Send + Sync {
 
     /// Whether events can be stored.
     fn is_healthy(&self) -> bool;
+
+    /// Answers a call of `skidway add`, or says why not. Both are JSON.
+    fn add_files(&self, call: &str) -> Result<serde_json::Value, String>;
 }
 
 pub struct Api {
@@ -45,6 +48,7 @@ enum Endpoint {
     Status,
     Metrics,
     FramedSearch,
+    Add,
 }
 
 impl Endpoint {
@@ -60,6 +64,7 @@ impl Endpoint {
             "skidway/health" => Some(Self::Health),
             "skidway/status" => Some(Self::Status),
             "skidway/search" => Some(Self::FramedSearch),
+            "skidway/add" => Some(Self::Add),
             _ => None,
         }
     }
@@ -67,7 +72,7 @@ impl Endpoint {
     fn methods(self) -> &'static str {
         match self {
             Self::ExportV1 => "GET, POST",
-            Self::ExportV2 | Self::FramedSearch => "POST",
+            Self::ExportV2 | Self::FramedSearch | Self::Add => "POST",
             Self::Health | Self::Status | Self::Metrics => "GET, HEAD",
         }
     }
@@ -109,8 +114,9 @@ impl Api {
         form: &mut Form,
     ) -> Result<Response<Body>, Refusal> {
         let (head, mut body) = request.into_parts();
-        let endpoint = Endpoint::at(head.uri.path())
-            .filter(|endpoint| *endpoint != Endpoint::FramedSearch || peer.is_none());
+        let endpoint = Endpoint::at(head.uri.path()).filter(|endpoint| {
+            !matches!(endpoint, Endpoint::FramedSearch | Endpoint::Add) || peer.is_none()
+        });
         let is_public = endpoint == Some(Endpoint::Health);
         let admitted = match peer {
             Some(peer) if !is_public => self.admit(&head.headers, peer).await,
@@ -131,6 +137,10 @@ impl Api {
                 self.searcher.export(form, head.version).await
             }
             Endpoint::FramedSearch => self.searcher.framed(form).await,
+            Endpoint::Add => {
+                let progress = self.node.add_files(form.get("call").unwrap_or_default());
+                Ok(reply(StatusCode::OK, JSON, progress.map_err(Refusal::bad_request)?.to_string()))
+            }
             Endpoint::Status => {
                 let mut status = self.node.status();
                 status["searches_running"] = self.searcher.running().into();

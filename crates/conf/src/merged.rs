@@ -60,6 +60,11 @@ impl Conf {
         &self.home
     }
 
+    /// Expands the variables in a path that is part of a stanza's name.
+    pub fn expand(&self, path: &str) -> Result<String, String> {
+        value::expand(path, &self.home, "")
+    }
+
     /// True when the home has no `.conf` file at all, not even a misplaced one.
     pub fn is_empty(&self) -> bool {
         self.layers.files.is_empty() && self.layers.findings.is_empty()

@@ -37,8 +37,16 @@ pub struct Stamped {
 }
 
 impl Mark {
+    /// A mark with this ttl is never dropped to make room, and does not count towards the limit.
+    /// Its owner ends it by storing another under its key.
+    pub const FOREVER: Duration = Duration::from_millis(u64::MAX);
+
     pub(crate) fn size(&self) -> usize {
         self.key.len() + self.value.len() + MARK_OVERHEAD
+    }
+
+    fn counted_size(&self) -> usize {
+        if self.ttl == Self::FOREVER { 0 } else { self.size() }
     }
 }
 
@@ -164,10 +172,10 @@ impl Marks {
     fn keep(&self, new: Kept, now: Duration) {
         self.next_stamp.fetch_max(new.stamped.stamp.saturating_add(1), Relaxed);
         let table = &mut *self.table.lock();
-        let size = new.stamped.mark.size();
+        let size = new.stamped.mark.counted_size();
         match table.kept.get_mut(&new.stamped.mark.key) {
             Some(old) if old.stamped.stamp >= new.stamped.stamp => return,
-            Some(old) => table.bytes -= std::mem::replace(old, new).stamped.mark.size(),
+            Some(old) => table.bytes -= std::mem::replace(old, new).stamped.mark.counted_size(),
             None => drop(table.kept.insert(new.stamped.mark.key.clone(), new)),
         }
         table.bytes += size;
@@ -184,7 +192,7 @@ impl Marks {
 impl Table {
     fn retain(&mut self, wanted: impl Fn(&Kept) -> bool) {
         self.kept.retain(|_, kept| wanted(kept));
-        self.bytes = self.kept.values().map(|kept| kept.stamped.mark.size()).sum();
+        self.bytes = self.kept.values().map(|kept| kept.stamped.mark.counted_size()).sum();
     }
 
     /// Drops the oldest quarter of the largest kind, so that a flood of one kind spares the others.
@@ -193,7 +201,7 @@ impl Table {
         let mut kinds = BTreeMap::<Duration, (usize, Vec<u64>)>::new();
         for Stamped { mark, stamp } in self.kept.values().map(|kept| &kept.stamped) {
             let (bytes, stamps) = kinds.entry(mark.ttl).or_default();
-            *bytes += mark.size();
+            *bytes += mark.counted_size();
             stamps.push(*stamp);
         }
         let largest = kinds.into_iter().max_by_key(|(_, (bytes, _))| *bytes);
@@ -233,5 +241,16 @@ mod tests {
         assert!(kept <= 100 && kept as u64 + evicted == 1001);
         assert_eq!(marks.with_prefix(b"channel", Duration::ZERO).len(), 1);
         assert_eq!(marks.with_prefix(b"reply999", Duration::ZERO).len(), 1);
+    }
+
+    #[test]
+    fn lasting_marks_outlive_any_flood() {
+        let marks = Marks { limit_bytes: 100 * MARK_OVERHEAD, ..Marks::default() };
+        for number in 0..1000 {
+            let lasting = Mark { ttl: Mark::FOREVER, ..mark(&format!("file{number}"), "", 0) };
+            marks.insert(marks.stamp(lasting), Duration::ZERO);
+            marks.insert(marks.stamp(mark(&format!("reply{number}"), "", 600)), Duration::ZERO);
+        }
+        assert_eq!(marks.with_prefix(b"file", Duration::from_secs(1 << 40)).len(), 1000);
     }
 }

@@ -1,10 +1,12 @@
 //! A module per protocol that brings events in.
 
 mod fields;
+pub mod files;
 mod hec;
 pub mod journald;
 pub mod network;
 mod origin;
+pub mod script;
 pub mod sets;
 
 pub use hec::{Hec, HecConfig, HecStatus, ListenerConfig, RequestBody, SETTINGS, Trouble};

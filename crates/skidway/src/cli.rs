@@ -25,7 +25,12 @@ pub enum Command {
         /// The address that every port listens on; 0.0.0.0 or :: for all
         #[arg(long, value_name = "ADDR", default_value = "127.0.0.1", value_parser = address)]
         bind: IpAddr,
+        /// Follow this file or folder too, as a monitor:// stanza would
+        #[arg(long, value_name = "PATH", num_args = 1..)]
+        monitor: Vec<PathBuf>,
     },
+    /// Load files once, with or without a running node
+    Add(AddArguments),
     /// Search the running node, or plain files
     Search(SearchArguments),
     /// Show how a file would be broken into events and timed, and by which rules
@@ -79,6 +84,19 @@ pub struct PreviewArguments {
     /// How many events to show; 0 shows all. All are counted
     #[arg(long, short = 'n', value_name = "COUNT", default_value = "10")]
     pub events: usize,
+}
+
+#[derive(Args)]
+pub struct AddArguments {
+    /// Files and folders; gzip and zstd files are unpacked
+    #[arg(value_name = "PATH", required = true)]
+    pub paths: Vec<PathBuf>,
+    /// Where the events go [default: main]
+    #[arg(long, value_name = "NAME")]
+    pub index: Option<String>,
+    /// The events' sourcetype [default: by props.conf, or from a sample]
+    #[arg(long, value_name = "NAME")]
+    pub sourcetype: Option<String>,
 }
 
 #[derive(Args)]

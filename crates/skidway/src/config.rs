@@ -7,8 +7,10 @@ use skidway_api::ApiConfig;
 use skidway_api::users::Seed;
 use skidway_conf::{Conf, ConfError, Finding, Setting, StanzaSpec};
 use skidway_indexer::IndexerConfig;
+use skidway_inputs::files::FilesConfig;
 use skidway_inputs::journald::JournaldConfig;
 use skidway_inputs::network::NetworkConfig;
+use skidway_inputs::script::ScriptConfig;
 use skidway_inputs::{HecConfig, SetsConfig};
 use skidway_monitor::MonitorConfig;
 use skidway_pipeline::Rules;
@@ -30,6 +32,8 @@ pub fn specs() -> Vec<StanzaSpec> {
     [
         SETTINGS,
         skidway_inputs::SETTINGS,
+        skidway_inputs::files::SETTINGS,
+        skidway_inputs::script::SETTINGS,
         skidway_inputs::network::SETTINGS,
         input_tls::SETTINGS,
         skidway_inputs::journald::SETTINGS,
@@ -56,6 +60,8 @@ pub struct NodeConfig {
     pub hec: HecConfig,
     pub network: NetworkConfig,
     pub input_tls: InputTls,
+    pub files: FilesConfig,
+    pub scripts: ScriptConfig,
     pub journald: JournaldConfig,
     pub api: ApiConfig,
     pub seed: Option<Seed>,
@@ -88,6 +94,8 @@ impl NodeConfig {
         findings.extend(rules.iter().flat_map(|rules| rules.warnings()).cloned());
         let search = noting(SearchConfig::from_conf(conf), findings);
         let network = noting(NetworkConfig::from_conf(conf), findings);
+        let files = noting(FilesConfig::from_conf(conf), findings);
+        let scripts = noting(ScriptConfig::from_conf(conf), findings);
         let journald = noting(JournaldConfig::from_conf(conf), findings);
         let server_name = noting(conf.stanza("server", "general").get(&SERVER_NAME), findings);
         let seed = noting(Seed::from_conf(conf), findings);
@@ -122,6 +130,8 @@ impl NodeConfig {
             hec,
             network: network?,
             input_tls,
+            files: files?,
+            scripts: scripts?,
             journald: journald?,
             api,
             seed: seed?,

@@ -32,7 +32,10 @@ fn main() -> ExitCode {
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     let home = Home::locate(cli.home);
     match cli.command {
-        Command::Serve { bind } => serve::run(&home?, bind).map(|()| ExitCode::SUCCESS),
+        Command::Serve { bind, monitor } => {
+            serve::run(&home?, bind, &monitor).map(|()| ExitCode::SUCCESS)
+        }
+        Command::Add(arguments) => commands::add::run(&home?, arguments),
         Command::Search(arguments) => commands::search::run(home, arguments),
         Command::Preview(arguments) => commands::preview::run(home, arguments),
         Command::Status { json } => commands::status::run(&home?, json),

@@ -1,5 +1,6 @@
 //! A module for each command that runs and exits.
 
+pub mod add;
 pub mod btool;
 pub mod check;
 pub mod fsck;

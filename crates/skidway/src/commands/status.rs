@@ -123,7 +123,7 @@ fn input_troubles(input: &InputStatus) -> impl Iterator<Item = String> {
     counts.map(|(what, count)| format!("  {what}: {count}")).chain(last_error)
 }
 
-fn size(bytes: u64) -> String {
+pub fn size(bytes: u64) -> String {
     let units = [(40, "TB"), (30, "GB"), (20, "MB"), (10, "KB")];
     match units.into_iter().find(|(shift, _)| bytes >> shift > 0) {
         Some((shift, unit)) => format!("{:.1} {unit}", bytes as f64 / (1u64 << shift) as f64),

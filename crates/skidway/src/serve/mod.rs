@@ -9,6 +9,7 @@ mod state;
 
 use std::io::{self, Write};
 use std::net::IpAddr;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 use skidway_api::users::{Passwd, Users};
@@ -21,22 +22,26 @@ use node::Node;
 use ports::Ports;
 use process::StopSignals;
 
-pub fn run(home: &Home, bind: IpAddr) -> Result<()> {
+pub fn run(home: &Home, bind: IpAddr, monitored: &[PathBuf]) -> Result<()> {
     let log = process::start_log();
     let _lock = home.lock()?;
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().thread_name("net").build();
     let runtime = runtime.context("cannot start the network threads")?;
-    let outcome = runtime.block_on(serve(home, log, bind));
+    let outcome = runtime.block_on(serve(home, log, bind, monitored));
     // A cancelled search may take a moment to notice, and nothing needs its end.
     runtime.shutdown_background();
     outcome
 }
 
-async fn serve(home: &Home, log: OwnLog, bind: IpAddr) -> Result<()> {
+async fn serve(home: &Home, log: OwnLog, bind: IpAddr, monitored: &[PathBuf]) -> Result<()> {
     let mut signals = StopSignals::catch().context("cannot catch signals")?;
     let mut passwd = Passwd::load(home.path())?;
-    let mut config = review(&first_run::configure(home, &passwd)?)?;
+    let conf = first_run::configure(home, &passwd)?;
+    let mut config = review(&conf)?;
+    for path in monitored {
+        config.files.monitor(&conf, &std::path::absolute(path)?)?;
+    }
     let ports = Ports::open(home, bind, &mut config)?;
 
     if let Some(seed) = &config.seed {
@@ -47,7 +52,7 @@ async fn serve(home: &Home, log: OwnLog, bind: IpAddr) -> Result<()> {
     if welcome.is_some() {
         show(&first_run::create_admin(&mut passwd)?);
     }
-    let node = Node::start(home, log, config, ports, users(&passwd)?)?;
+    let node = Node::start(home, log, conf, config, ports, users(&passwd)?)?;
     if let Some(welcome) = welcome {
         show(&welcome);
         first_run::finish(home)?;

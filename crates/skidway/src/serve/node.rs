@@ -6,8 +6,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use skidway_api::Api;
 use skidway_api::users::Users;
+use skidway_conf::Conf;
 use skidway_indexer::Indexer;
-use skidway_inputs::{Hec, Sets, journald};
+use skidway_inputs::files::{self, Adder};
+use skidway_inputs::{Hec, Sets, journald, script};
 use skidway_monitor::{Monitor, OwnLog, Reporting};
 use skidway_platform::clock::SystemClock;
 use skidway_platform::disk::SystemDisk;
@@ -41,6 +43,7 @@ impl Node {
     pub fn start(
         home: &Home,
         log: OwnLog,
+        conf: Conf,
         config: NodeConfig,
         ports: Ports,
         users: Users,
@@ -67,6 +70,7 @@ impl Node {
             rest_url: ports.rest.url(),
             hec_url: ports.hec.as_ref().map(Port::url),
             monitor: monitor.clone(),
+            adder: Adder::new(conf, config.rules.clone(), sets.clone()),
         });
         let source = Arc::new(Indexes::new(indexer.clone(), &config.server_name));
         let api = Arc::new(Api::new(&config.api, users, engine, source, state, clock));
@@ -79,6 +83,13 @@ impl Node {
         }
         let (rules, sets, shutdown) = (&config.rules, &node.sets, &node.shutdown);
         node.servers.spawn(ports.inputs.run(descriptors / 4, rules, sets, shutdown));
+        node.servers.spawn(files::run(config.files, rules.clone(), sets.clone(), shutdown.clone()));
+        node.servers.spawn(script::run(
+            config.scripts,
+            rules.clone(),
+            sets.clone(),
+            shutdown.clone(),
+        ));
         node.servers.spawn(journald::run(config.journald, rules, sets, shutdown));
         node.serve_api(ports.rest.listener, ports.rest.tls, api_limits, api.clone(), Some);
         node.serve_api(ports.socket, None, api_limits, api, |_| None);

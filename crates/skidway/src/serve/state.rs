@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use skidway_api::NodeState;
+use skidway_inputs::files::Adder;
 use skidway_monitor::Monitor;
 
 pub struct State {
@@ -11,6 +12,7 @@ pub struct State {
     pub rest_url: String,
     pub hec_url: Option<String>,
     pub monitor: Arc<Monitor>,
+    pub adder: Adder,
 }
 
 impl NodeState for State {
@@ -31,6 +33,11 @@ impl NodeState for State {
 
     fn metrics(&self) -> String {
         self.monitor.metrics()
+    }
+
+    fn add_files(&self, call: &str) -> Result<Value, String> {
+        let call = serde_json::from_str(call).map_err(|_| "the node runs another version")?;
+        self.adder.answer(&call).map(|progress| json!(progress))
     }
 
     fn is_healthy(&self) -> bool {

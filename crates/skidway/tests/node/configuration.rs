@@ -5,7 +5,7 @@ use crate::harness::Node;
 #[test]
 fn a_setting_without_effect_is_reported_by_check_and_at_start_up() {
     let mut node = Node::configured(&[
-        ("inputs.conf", "[http]\nenableSsl = 1\n[monitor:///var/log]\n"),
+        ("inputs.conf", "[http]\nenableSsl = 1\n[WinEventLog://System]\n"),
         ("web.conf", "[settings]\nhttpport = 8000\nstartwebserver = 1"),
         ("tags.conf", "[host=a]\nweb = enabled"),
     ]);
@@ -13,7 +13,7 @@ fn a_setting_without_effect_is_reported_by_check_and_at_start_up() {
     node.serve();
     for (place, message) in [
         ("inputs.conf:2", "did you mean enableSSL?"),
-        ("inputs.conf:3", "[monitor:///var/log] has no effect"),
+        ("inputs.conf:3", "[WinEventLog://System] has no effect"),
         ("web.conf:2", "no web console"),
         ("web.conf:3", "no web console"),
         ("tags.conf", "the file has no effect"),
