@@ -82,6 +82,16 @@ pub enum Part {
     Small,
     /// Ten loads into one server, then searches and restarts
     Scale,
+    /// One TCP stream with costly regexes, on two pipeline sets and on one
+    Sets,
+    /// How evenly `weighted_random` and `round_robin` load two sets
+    Skew,
+    /// CPU for an event from a monitored file, and from HEC
+    File,
+    /// The time from appending a line to a file until a search finds it
+    Tail,
+    /// What 10,000 idle files cost
+    Idle,
 }
 
 fn corpus_parser() -> impl TypedValueParser<Value = Corpus> {

@@ -15,7 +15,12 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     let columns = bench.measure(|server| {
         let (process, _) = server.start("latency")?;
         let (mut sender, mut searcher) = (Sender::new(&server.hec), server.searcher());
-        let mut next = |number| probe(&mut sender, &mut searcher, number);
+        let mut send = |term: &str| {
+            let body =
+                format!(r#"{{"event":"latency {term}","host":"bench","sourcetype":"probe"}}"#);
+            sender.send(body.as_bytes())
+        };
+        let mut next = |number| probe(&mut send, &mut searcher, number);
         let _warm_up = next(0)?;
         let times = (1..=bench.options.runs).map(next).collect::<Result<_>>()?;
         // An open connection could hold up the stop.
@@ -27,14 +32,18 @@ pub(super) fn run(bench: &Bench) -> Result<()> {
     print_table("One event into an idle server", &columns)
 }
 
-fn probe(sender: &mut Sender, searcher: &mut Searcher, number: u32) -> Result<Duration> {
+/// `send` hands over an event that holds the term.
+pub(super) fn probe(
+    send: impl FnOnce(&str) -> Result<()>,
+    searcher: &mut Searcher,
+    number: u32,
+) -> Result<Duration> {
     let term = format!("probe{number}x");
-    let body = format!(r#"{{"event":"latency {term}","host":"bench","sourcetype":"probe"}}"#);
-    let query = Query { spl: term.clone(), logsql: term };
+    let query = Query { spl: term.clone(), logsql: term.clone() };
     // Uneven pauses keep the probes out of step with a server's timers.
     thread::sleep(Duration::from_millis(u64::from(number) * 137 % 250));
     let started = Instant::now();
-    sender.send(body.as_bytes())?;
+    send(&term)?;
     loop {
         let (rows, _) = searcher.search(&query)?;
         let elapsed = started.elapsed();

@@ -1,6 +1,7 @@
 //! The parts of a run. Each measures one product after the other, and prints a table.
 
 mod ingest;
+mod inputs;
 mod latency;
 mod scale;
 
@@ -51,7 +52,7 @@ pub fn run(options: Options) -> Result<()> {
     if bench.includes(Part::Latency) {
         latency::run(&bench)?;
     }
-    Ok(())
+    inputs::run(&bench, &sources)
 }
 
 impl Bench {

@@ -100,6 +100,10 @@ impl<'a> Server<'a> {
         Ok((process, start_up))
     }
 
+    pub fn home(&self) -> &Path {
+        self.home.path()
+    }
+
     pub fn searcher(&self) -> Searcher<'_> {
         Searcher { product: self.product, connection: self.search.connection() }
     }
@@ -157,7 +161,7 @@ fn post_form(
     connection.call(&Request { method: "POST", path, headers: &headers, body: body.as_bytes() })
 }
 
-fn free_ports() -> Result<[u16; 2]> {
+pub fn free_ports() -> Result<[u16; 2]> {
     let listen = || TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
     let (first, second) = (listen()?, listen()?);
     Ok([first.local_addr()?.port(), second.local_addr()?.port()])

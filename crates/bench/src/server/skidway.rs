@@ -9,9 +9,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Product, Query, Row, Setup, post_form};
+use super::{Product, Query, Row, Searcher, Setup, post_form};
 use crate::client::hec::TOKEN;
-use crate::client::http::{Connection, Reply};
+use crate::client::http::{Connection, Reply, Request};
 
 const USER: &str = "admin";
 const PASSWORD: &str = "bench-password";
@@ -66,11 +66,9 @@ impl Product for Skidway {
     }
 
     fn search(&self, connection: &mut Connection, query: &Query) -> Result<Reply> {
-        let credentials = BASE64_STANDARD.encode(format!("{USER}:{PASSWORD}"));
-        let headers = format!("Authorization: Basic {credentials}\r\n");
         let spl = format!("search index=main {}", query.spl);
         let form = [("search", spl.as_str()), ("output_mode", "json")];
-        post_form(connection, "/services/search/v2/jobs/export", &headers, &form)
+        post_form(connection, "/services/search/v2/jobs/export", &authorization(), &form)
     }
 
     fn rows(&self, reply: &[u8]) -> Result<Vec<Row>> {
@@ -88,6 +86,24 @@ impl Product for Skidway {
         }
         Ok(rows)
     }
+}
+
+impl Searcher<'_> {
+    pub fn skidway_metrics(&mut self) -> Result<String> {
+        let headers = &authorization();
+        let reply = self.connection.call(&Request {
+            method: "GET",
+            path: "/metrics",
+            headers,
+            body: b"",
+        })?;
+        ensure!(reply.status == 200, "/metrics answered {}", reply.describe());
+        Ok(String::from_utf8(reply.body)?)
+    }
+}
+
+fn authorization() -> String {
+    format!("Authorization: Basic {}\r\n", BASE64_STANDARD.encode(format!("{USER}:{PASSWORD}")))
 }
 
 #[cfg(test)]
