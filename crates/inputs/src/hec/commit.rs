@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use skidway_event::EventBatch;
 use skidway_indexer::{AppendError, Mark};
+use skidway_pipeline::Counts;
 use skidway_platform::clock::Clock;
 
 use super::acks::{Acks, ChannelKey};
@@ -12,7 +13,7 @@ use super::idempotency::{Answer, Claim, Claimed, Key, Keys};
 use super::parse::Parsed;
 use super::reply::{Code, Reply};
 use super::status::Counters;
-use crate::Sets;
+use crate::{InputMeter, Sets};
 
 pub struct Submission {
     pub parsed: Parsed,
@@ -26,6 +27,8 @@ pub struct Submission {
 pub struct Committer {
     pub acks: Acks,
     pub keys: Keys,
+    /// One for all tokens.
+    pub meter: InputMeter,
     sets: Arc<Sets>,
     clock: Arc<dyn Clock>,
     counters: Arc<Counters>,
@@ -38,6 +41,7 @@ impl Committer {
         Arc::new(Self {
             acks: Acks::restore(config.acks, indexer, clock.elapsed()),
             keys: Keys::restore(config.max_keys, config.key_lifetime, indexer, clock.elapsed()),
+            meter: sets.input("http", "*"),
             sets: Arc::clone(sets),
             clock: Arc::clone(clock),
             counters: Arc::clone(counters),
@@ -48,8 +52,11 @@ impl Committer {
     /// The reply to a request that is now stored, or why nothing of it is.
     pub async fn commit(self: &Arc<Self>, submission: Submission) -> Result<Reply, Reply> {
         if let Submission { parsed, body_bytes, key: None, channel: None } = submission {
-            let Parsed { batch, reservation: _held, reply, .. } = parsed;
-            return self.append(batch, Vec::new(), body_bytes).await.map(|()| reply);
+            let Parsed { batch, reservation: _held, reply, oddities } = parsed;
+            return self
+                .append(batch, Vec::new(), body_bytes, oddities.parsing)
+                .await
+                .map(|()| reply);
         }
         // A task of its own learns how the append ended, even if the client has hung up by then.
         let this = Arc::clone(self);
@@ -73,6 +80,7 @@ impl Committer {
         }
         // The first id means nothing in this channel, so the repeat gets one of its own.
         (submission.parsed.batch, submission.parsed.reply) = (EventBatch::default(), first.reply);
+        submission.parsed.oddities = Default::default();
         self.commit_with_marks(submission, None).await
     }
 
@@ -81,7 +89,7 @@ impl Committer {
         Submission { parsed, body_bytes, channel, .. }: Submission,
         claim: Option<Claim>,
     ) -> Result<Reply, Reply> {
-        let Parsed { batch, reservation: _held, mut reply, .. } = parsed;
+        let Parsed { batch, reservation: _held, mut reply, oddities } = parsed;
         let (ticket, channel_mark) = match channel {
             Some(channel) => Some(self.acks.next(channel, self.clock.elapsed()).await?).unzip(),
             None => (None, None),
@@ -92,7 +100,7 @@ impl Committer {
         let (memo, key_mark) = memo.transpose()?.unzip();
 
         let marks = channel_mark.into_iter().chain(key_mark).collect();
-        self.append(batch, marks, body_bytes).await?;
+        self.append(batch, marks, body_bytes, oddities.parsing).await?;
         if let Some(ticket) = ticket {
             self.acks.confirm(ticket);
         }
@@ -107,8 +115,9 @@ impl Committer {
         batch: EventBatch,
         marks: Vec<Mark>,
         body_bytes: usize,
+        counts: Counts,
     ) -> Result<(), Reply> {
-        let events = batch.len();
+        let (events, last_time) = (batch.len(), batch.times().last().copied());
         if events > 0 || !marks.is_empty() {
             let throttled = || self.queue_full.noting("requests exceed maxKBps");
             let set = self.sets.admit(body_bytes).await.ok_or_else(throttled)?;
@@ -117,6 +126,9 @@ impl Committer {
         }
         if events > 0 {
             self.counters.stored(events, body_bytes);
+        }
+        if events > 0 || counts.dropped > 0 {
+            self.meter.stored(body_bytes, &Counts { events: events as u64, ..counts }, last_time);
         }
         Ok(())
     }

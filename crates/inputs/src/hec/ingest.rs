@@ -79,7 +79,7 @@ impl Hec {
         let oddities = submission.parsed.oddities;
         // Only a transform can have named an index that was not checked.
         if oddities.parsing.events > 0 {
-            self.sets.reroute(&mut submission.parsed.batch, &self.meter);
+            self.sets.reroute(&mut submission.parsed.batch, &self.committer.meter);
         }
         let reply = self.committer.commit(submission).await?;
         for (what, count) in [

@@ -45,7 +45,6 @@ use status::{Counters, Sender};
 pub use status::{HecStatus, Trouble};
 
 use crate::Sets;
-use crate::sets::InputMeter;
 
 const JSON: &str = "application/json; charset=UTF-8";
 const RETRY_AFTER_SECONDS: &str = "2";
@@ -55,7 +54,6 @@ pub struct Hec {
     indexer: Arc<Indexer>,
     rules: Arc<Rules>,
     sets: Arc<Sets>,
-    meter: InputMeter,
     clock: Arc<dyn Clock>,
     bodies: BodyReader,
     hosts: Hosts,
@@ -68,8 +66,8 @@ impl Hec {
         let (indexer, clock) = (sets.indexer().clone(), sets.clock().clone());
         let (bodies, counters) = (BodyReader::new(config.memory_bytes), Arc::default());
         let committer = Committer::restore(&config, sets, &counters);
-        let (meter, sets, hosts) = (sets.input("http", "http"), sets.clone(), Hosts::default());
-        Self { config, indexer, rules, sets, meter, clock, bodies, hosts, committer, counters }
+        let (sets, hosts) = (sets.clone(), Hosts::default());
+        Self { config, indexer, rules, sets, clock, bodies, hosts, committer, counters }
     }
 
     pub fn status(&self) -> HecStatus {

@@ -1,5 +1,7 @@
 //! `/metrics`, `index=_internal`, and the sets that they describe.
 
+use std::io::Write;
+use std::net::TcpStream;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -65,6 +67,7 @@ fn metrics_and_internal_agree_with_what_was_sent() {
         ("skidway_sourcetype_ingested_events_total", &[("sourcetype", "app")], 32),
         ("skidway_stage_events_total", &[("set", "1"), ("stage", "journal")], 7),
         ("skidway_index_events", &[("index", "web")], 7),
+        ("skidway_input_events_total", &[("kind", "http")], 37),
         ("skidway_hec_requests_total", &[], 2),
         ("skidway_hec_troubles_total", &[("code", "6")], 1),
         ("skidway_storage_accepting", &[], 1),
@@ -134,6 +137,42 @@ fn the_nodes_log_is_searchable_and_a_stop_reports_the_rest() {
     assert!(everything.contains(" +0000 WARN  InputsHec - HEC: Invalid token"), "{everything}");
     for secret in [TOKEN, PASSWORD, "not-a-token"] {
         assert!(!everything.contains(secret), "{everything}");
+    }
+}
+
+#[test]
+fn an_input_shows_its_address_lag_and_troubles() {
+    let node = Node::start_with(&[
+        TWO_SETS,
+        ("inputs.conf", "[tcp://0]\nindex = nowhere\nsourcetype = app\nconnection_host = ip"),
+        ("props.conf", "[app]\nTRUNCATE = 30\nMAX_DAYS_AGO = 10000\nSEDCMD-a = s/a/b/"),
+        ("limits.conf", "[metrics]\ninterval = 1"),
+    ]);
+    let is_tcp = |input: &&Value| input["kind"] == "tcp";
+    let address = || {
+        let status = node.status();
+        Some(status["inputs"].as_array()?.iter().find(is_tcp)?["address"].as_str()?.to_owned())
+    };
+    eventually("the input listens", || address().is_some());
+    let address = address().unwrap();
+    let lines = "2020-01-01T00:00:00Z short\n2020-01-01T00:00:01Z longer than the limit\n";
+    TcpStream::connect(&address).unwrap().write_all(lines.as_bytes()).unwrap();
+    let sums = "group=input kind=tcp | stats sum(events) as events sum(truncated) as cut by name";
+    let reported = || table(&node, &format!("events=* {sums} | where events=2"), &["name", "cut"]);
+    eventually("both events are reported", || !reported().is_empty());
+    assert_eq!(reported(), [("0".to_owned(), vec![1.0])]);
+    assert_eq!(node.count("index=main wanted_index=nowhere"), 2);
+
+    let (metrics, tcp) = (Metrics::of(&node), [("kind", "tcp")]);
+    assert_eq!(metrics.sum("skidway_input_bytes_total", &tcp), lines.len() as f64);
+    assert_eq!(metrics.sum("skidway_input_rerouted_total", &tcp), 2.0);
+    assert!(metrics.sum("skidway_input_lag_seconds", &tcp) > 365.0 * 86_400.0);
+    for stage in ["parsing", "transforms"] {
+        assert!(metrics.sum("skidway_stage_busy_seconds_total", &[("stage", stage)]) > 0.0);
+    }
+    let status = node.run(&["status"]).ok();
+    for expected in ["tcp://0", &address, "lines truncated: 1", "there is no index nowhere"] {
+        assert!(status.contains(expected), "{status}");
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::{Log, column, configure, wait_for_events};
+use super::{Log, column, configure, start, wait_for_events};
 use crate::client::hec;
 use crate::events::{Bodies, Source};
 use crate::parts::ingest::{BULK, check_count};
@@ -44,7 +44,7 @@ pub(super) fn against_hec(bench: &Bench, source: &Source) -> Result<()> {
 
 /// From the start of `load` until the process is gone, without the search that checks it.
 fn cost(server: &Server, events: u64, load: impl FnOnce() -> Result<()>) -> Result<Vec<Figure>> {
-    let (process, _) = server.start("cost of an event")?;
+    let process = start(server, "cost of an event")?;
     let cpu_at_start = process.cpu()?;
     load()?;
     process.wait_until_idle()?;

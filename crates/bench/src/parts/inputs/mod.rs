@@ -14,6 +14,7 @@ use crate::client::http::PATIENCE;
 use crate::events::Source;
 use crate::options::Part;
 use crate::report::{Column, Figure};
+use crate::server::process::Process;
 use crate::server::{Server, Skidway};
 
 pub(super) fn run(bench: &Bench, sources: &[Source]) -> Result<()> {
@@ -49,6 +50,12 @@ fn column(
         .inspect_err(|_| eprintln!("the server's log ends:\n{}", server.last_words()))
         .with_context(|| format!("cannot measure {name}"))?;
     Ok((name, figures))
+}
+
+/// Also logs in, since the first check of a password is slow on purpose.
+fn start(server: &Server, purpose: &str) -> Result<Process> {
+    let (process, _) = server.start(purpose)?;
+    server.searcher().skidway_metrics().map(|_| process)
 }
 
 /// Adds (`inputs`, text) pairs to the configuration, as an app.

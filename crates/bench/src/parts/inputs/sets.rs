@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 
-use super::{Log, column, configure, metric, wait_for_events};
+use super::{Log, column, configure, metric, start, wait_for_events};
 use crate::events::Source;
 use crate::parts::ingest::check_count;
 use crate::parts::{Bench, print_table};
@@ -58,7 +58,7 @@ pub(super) fn one_stream(bench: &Bench, source: &Source) -> Result<()> {
     let measure = |name, sets: usize| {
         column(bench, name, |server| {
             let port = set_up(server, &format!("parallelIngestionPipelines = {sets}"), "")?;
-            let (process, _) = server.start(name)?;
+            let process = start(server, name)?;
             let (started, cpu_at_start) = (Instant::now(), process.cpu()?);
             TcpStream::connect((Ipv4Addr::LOCALHOST, port))?.write_all(&log.text)?;
             wait_for_events(server, log.events, POLL)?;
