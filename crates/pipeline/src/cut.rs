@@ -149,18 +149,21 @@ impl Cutter<'_> {
     /// Marks the lines that start events, from the last one that is sure to.
     fn merged(&mut self, merger: &Merger) -> Option<usize> {
         let (text, all) = (self.scan.text, self.scan.lines.len());
-        let mut from = 0;
+        let mut last_dated = None;
         if merger.is_by_date_alone() {
             self.undated = self.undated_lines()?;
             let mut places = self.undated..all;
-            let last_dated = places.rfind(|&place| self.is_dated(self.scan.lines[place].of(text)));
-            from = last_dated.unwrap_or(self.undated);
+            last_dated = places.rfind(|&place| self.is_dated(self.scan.lines[place].of(text)));
         }
         let (mut walk, mut tally, mut open) =
             (merger.walk(self.scan.max_bytes), Tally::default(), all);
-        for place in from..all {
+        for place in last_dated.unwrap_or(self.undated)..all {
             let line = self.scan.lines[place];
-            let starts = walk.step(&line, text, || self.is_dated(line.of(text)), &mut tally);
+            let is_dated = || match merger.is_by_date_alone() {
+                true => last_dated == Some(place),
+                false => self.is_dated(line.of(text)),
+            };
+            let starts = walk.step(&line, text, is_dated, &mut tally);
             self.scan.lines[place].starts = starts;
             open = starts.map_or(open, |_| place);
         }
@@ -221,6 +224,11 @@ impl Cutter<'_> {
             let found = format.find_header(&self.scan)?;
             before.header = Some(found.header).filter(|_| !self.scan.lines.is_empty());
             self.scan.lines.drain(..found.lines);
+            if found.looks_like_data {
+                let what = "the first row was taken for the header, but it looks like data; if \
+                            there is no header, set FIELD_NAMES";
+                self.tally.note(Kind::Header, what);
+            }
             if found.titles > 0 {
                 let what = "rows above the header were taken for a title and left out; if that is \
                             wrong, set HEADER_FIELD_LINE_NUMBER";

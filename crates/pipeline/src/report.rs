@@ -20,6 +20,7 @@ pub(crate) enum Kind {
     BadTime,
     Dropped,
     Title,
+    Header,
     Malformed,
 }
 
@@ -56,7 +57,7 @@ impl Tally {
                 Kind::Split => &mut counts.split,
                 Kind::BadTime => &mut counts.bad_times,
                 Kind::Dropped | Kind::Title => &mut counts.dropped,
-                Kind::Malformed => &mut counts.malformed,
+                Kind::Header | Kind::Malformed => &mut counts.malformed,
             } += problem.count;
         }
         counts

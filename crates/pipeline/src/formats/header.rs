@@ -19,6 +19,7 @@ pub(crate) struct Found {
     pub lines: usize,
     /// How many of them no setting told of.
     pub titles: usize,
+    pub looks_like_data: bool,
 }
 
 impl Delimited {
@@ -43,13 +44,15 @@ impl Delimited {
             return None;
         }
         if rows.is_empty() || (has_no_row && self.header_line == 0) {
-            return Some(Found { header: headless, lines: 0, titles: 0 });
+            return Some(Found { header: headless, lines: 0, titles: 0, looks_like_data: false });
         }
         let row = match self.header_line {
             0 => self.first_of_table(&rows, delimiter, width),
             _ => 0,
         };
+        let mut names = self.cells(rows[row], delimiter);
         Some(Found {
+            looks_like_data: self.header_line == 0 && names.any(|cell| !is_name(&cell)),
             header: Header { line: rows[row].into(), ..headless },
             lines: places[row] + 1,
             titles: row,

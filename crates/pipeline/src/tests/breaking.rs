@@ -131,6 +131,22 @@ fn binary_files_are_refused_but_not_logs_with_a_hole() {
 }
 
 #[test]
+fn packed_files_are_read_to_the_end_or_fail() {
+    let (file, text) = (tempfile::NamedTempFile::new().unwrap(), A.repeat(100));
+    let mut gzip = Vec::new();
+    let mut encoder = flate2::read::GzEncoder::new(text.as_bytes(), Default::default());
+    std::io::copy(&mut encoder, &mut gzip).unwrap();
+    let read = |bytes: &[u8]| {
+        std::fs::write(&file, bytes).unwrap();
+        crate::Input::open(file.path()).unwrap().collect::<Result<Vec<_>, _>>()
+    };
+    for packed in [gzip, zstd::encode_all(text.as_bytes(), 1).unwrap()] {
+        assert_eq!(read(&packed.repeat(2)).unwrap().concat(), text.repeat(2).as_bytes());
+        assert!(read(&packed[..packed.len() - 5]).is_err());
+    }
+}
+
+#[test]
 fn messages_are_decoded_timed_and_transformed_but_never_broken() {
     let rules = Rules::from_conf(&conf("[test]\nSEDCMD-x = s/secret/xxx/")).unwrap();
     let origin =

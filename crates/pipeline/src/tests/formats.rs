@@ -46,6 +46,16 @@ fn tables_are_read_as_spreadsheets_save_them() {
 }
 
 #[test]
+fn a_header_that_looks_like_data_is_reported() {
+    let feed = parse(CSV, "7,x\n8,y\n");
+    assert!(feed.source.problems()[0].first.contains("FIELD_NAMES"));
+    assert_eq!(
+        parse(&format!("{CSV}\nHEADER_FIELD_LINE_NUMBER = 1"), "7,x\n8,y\n").troubles(),
+        [0; 5]
+    );
+}
+
+#[test]
 fn a_stray_quote_spoils_only_its_own_row() {
     for text in ["a,b\n1,\"x\n2,y\n3,\"z\"\n", "a,b\n1,\"x\n2,y\n3,z\n"] {
         let feed = parse(CSV, text);
