@@ -1,10 +1,15 @@
 //! Terms and field names, prepared once per search for matching against columns.
 
+use std::cmp::Reverse;
+
 use skidway_event::token::CUTS;
 use skidway_event::{ByteSet, Case, Term};
 
 use crate::TokenHash;
 use crate::column::digits;
+
+/// A long phrase's further pieces would rule out no more rows than its longest do.
+const MAX_PIECES: usize = 6;
 
 /// Bytes that JSON writers do not escape. A block in which one is written as `\u00XX` is flagged,
 /// and there a field's value need not show in the event's text.
@@ -34,7 +39,8 @@ pub struct Needle {
     pub(crate) digits: Option<Digits>,
     /// The breakers in it: only at one of these can a match cross from a slot to its skeleton.
     pub(crate) cuts: ByteSet,
-    /// The stretches between those breakers and its wildcards. None, if that is the term itself.
+    /// The stretches between those breakers and its wildcards, longest first. None, if that is the
+    /// term itself.
     pub(crate) pieces: Vec<Needle>,
 }
 
@@ -62,8 +68,10 @@ impl Digits {
 impl Needle {
     pub fn new(term: Term) -> Self {
         let (pattern, case) = (term.pattern(), term.case());
-        let pieces = pieces_of(pattern);
+        let mut pieces = pieces_of(pattern);
         let is_one_piece = pieces.len() == 1 && pieces[0] == pattern;
+        pieces.sort_by_key(|piece| Reverse(piece.len()));
+        pieces.truncate(MAX_PIECES);
         let cuts: Vec<u8> =
             pattern.iter().copied().filter(|&byte| byte != b'*' && CUTS.contains(byte)).collect();
         Self {

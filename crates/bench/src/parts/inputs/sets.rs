@@ -17,11 +17,12 @@ use crate::server::{Query, Server, free_ports};
 
 /// Masks and indexed fields, such as a security team asks for. They suit any corpus.
 const PROPS: &str = r"[heavy]
-SEDCMD-card = s/\b(?:\d[ -]?){12}(\d{4})\b/XXXX-\1/g
+TRANSFORMS-fields = address, long_id, last_number, last_word, failure, robot
+";
+const MASKS: &str = r"SEDCMD-card = s/\b(?:\d[ -]?){12}(\d{4})\b/XXXX-\1/g
 SEDCMD-email = s/[\w.+-]+@([\w-]+\.[\w.]+)/hidden@\1/g
 SEDCMD-secret = s/(?i)(\w*(?:password|passwd|secret|token|key)\W{1,3})[\w+-]+/\1hidden/g
 SEDCMD-ssn = s/\b\d{3}-\d{2}-(\d{4})\b/XXX-XX-\1/g
-TRANSFORMS-fields = address, long_id, last_number, last_word, failure, robot
 ";
 const TRANSFORMS: &str = r"[address]
 REGEX = \b((?:\d{1,3}\.){3}\d{1,3})\b
@@ -55,9 +56,10 @@ const SKEW_STEPS: u32 = 1000;
 
 pub(super) fn one_stream(bench: &Bench, source: &Source) -> Result<()> {
     let log = Log::prepare(source, bench.options.events / 3);
-    let measure = |name, sets: usize| {
+    let measure = |name, sets: usize, mask_rounds| {
         column(bench, name, |server| {
-            let port = set_up(server, &format!("parallelIngestionPipelines = {sets}"), "")?;
+            let port =
+                set_up(server, &format!("parallelIngestionPipelines = {sets}"), "", mask_rounds)?;
             let process = start(server, name)?;
             let (started, cpu_at_start) = (Instant::now(), process.cpu()?);
             TcpStream::connect((Ipv4Addr::LOCALHOST, port))?.write_all(&log.text)?;
@@ -72,8 +74,19 @@ pub(super) fn one_stream(bench: &Bench, source: &Source) -> Result<()> {
             ])
         })
     };
-    let title = format!("{}: {} events on one TCP stream, ten regexes", source.name(), log.events);
-    print_table(&title, &[measure("Two sets", 2)?, measure("One set", 1)?])
+    // One set already stores on a second core, so the gain grows with the share of parsing.
+    for (regexes, mask_rounds) in [(10, 1), (30, 6)] {
+        let title = format!(
+            "{}: {} events on one TCP stream, {regexes} regexes",
+            source.name(),
+            log.events
+        );
+        print_table(
+            &title,
+            &[measure("Two sets", 2, mask_rounds)?, measure("One set", 1, mask_rounds)?],
+        )?;
+    }
+    Ok(())
 }
 
 /// A file, which stays on its set, and a TCP stream each get the same events at the same pace.
@@ -88,7 +101,7 @@ pub(super) fn skew(bench: &Bench, source: &Source) -> Result<()> {
                  pipelineSetWeightsUpdatePeriod = 250ms"
             );
             let monitor = format!("[monitor://{}]\nsourcetype = heavy", path.display());
-            let port = set_up(server, &general, &monitor)?;
+            let port = set_up(server, &general, &monitor, 1)?;
             let (process, _) = server.start(policy)?;
             let mut stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
             for piece in log.text.chunks(log.text.len().div_ceil(SKEW_STEPS as usize)) {
@@ -122,12 +135,14 @@ fn busiest_share(metrics: &str, what: &str, stages: &[&str]) -> Figure {
 }
 
 /// Gives the TCP port.
-fn set_up(server: &Server, general: &str, more_inputs: &str) -> Result<u16> {
+fn set_up(server: &Server, general: &str, more_inputs: &str, mask_rounds: usize) -> Result<u16> {
+    let masks = (0..mask_rounds).map(|round| MASKS.replace("SEDCMD-", &format!("SEDCMD-{round}")));
+    let props = PROPS.to_owned() + &masks.collect::<String>();
     let [port, _] = free_ports()?;
     let inputs = format!("[tcp://{port}]\nsourcetype = heavy\nconnection_host = ip\n{more_inputs}");
     let general = format!("[general]\n{general}");
     let files =
-        [("inputs", &*inputs), ("server", &general), ("props", PROPS), ("transforms", TRANSFORMS)];
+        [("inputs", &*inputs), ("server", &general), ("props", &props), ("transforms", TRANSFORMS)];
     configure(server, &files).map(|()| port)
 }
 

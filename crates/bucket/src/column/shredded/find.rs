@@ -17,9 +17,7 @@ impl Shredded {
         let mut possible = hits
             .as_ref()
             .map_or_else(|| vec![true; self.rows], |hits| hits.iter().map(|hit| !hit).collect());
-        let mut pieces: Vec<&Needle> = needle.pieces.iter().collect();
-        pieces.sort_by_key(|piece| std::cmp::Reverse(piece.local.pattern().len()));
-        for piece in pieces {
+        for piece in &needle.pieces {
             let Some(holds) =
                 self.find_within(piece, |member| crossable[member], chunks, scratch)?
             else {

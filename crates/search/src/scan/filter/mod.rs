@@ -1,9 +1,11 @@
 //! The `search` command's expression, compiled, and evaluated a column at a time.
 
 mod prune;
+mod remembering;
 mod scope;
 mod value_test;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
@@ -12,6 +14,7 @@ use skidway_event::{Case, Term};
 use skidway_spl::time::to_seconds;
 use skidway_spl::{Comparison, Literal, LiteralKind, SearchExpr, SyntaxError, TimeBound};
 
+use self::remembering::Remembering;
 pub(super) use self::scope::DEFAULT_INDEX;
 pub(super) use self::value_test::ValueTest;
 use super::events::FieldRef;
@@ -75,7 +78,7 @@ impl Filter {
         source: &dyn Rows,
         rows: Vec<u32>,
     ) -> Result<Vec<u32>, SearchError> {
-        self.root.select(source, rows)
+        self.root.select(&Remembering::new(source), rows)
     }
 }
 
@@ -97,7 +100,7 @@ impl Node {
         let test = |field: FieldRef, test| Self::Field(Arc::new(field), Arc::new(adapt(test)));
         Ok(match tree {
             SearchExpr::And(operands) => Self::And(each(operands)?),
-            SearchExpr::Or(operands) => Self::Or(each(operands)?),
+            SearchExpr::Or(operands) => Self::Or(each(&with_lists(operands))?),
             SearchExpr::Not(operand) => {
                 Self::Not(Box::new(Self::compile(operand, now, zone, adapt)?))
             }
@@ -184,6 +187,23 @@ impl Node {
         let matched = self.select(source, rows.clone())?;
         Ok(without(rows, &matched))
     }
+}
+
+/// Turns `f=a OR f=b` into `f IN (a, b)`, which costs one look-up however long it is.
+fn with_lists(alternatives: &[SearchExpr]) -> Vec<SearchExpr> {
+    let (mut lists, mut others) = (BTreeMap::<&String, Vec<Literal>>::new(), Vec::new());
+    for alternative in alternatives {
+        match alternative {
+            SearchExpr::Compare { field, op: Comparison::Equal, value } => {
+                lists.entry(field).or_default().push(value.clone())
+            }
+            other => others.push(other.clone()),
+        }
+    }
+    others.extend(
+        lists.into_iter().map(|(field, values)| SearchExpr::In { field: field.clone(), values }),
+    );
+    others
 }
 
 pub(super) fn term_of(literal: &Literal) -> Term {
