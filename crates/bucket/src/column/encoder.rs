@@ -22,6 +22,8 @@ pub(crate) enum Level {
     Segments,
     /// At every breaker.
     Runs,
+    /// At newlines. Only for the tail of a value, whose lines repeat more than it does.
+    Lines,
     Leaf,
 }
 
@@ -31,7 +33,7 @@ impl Level {
             Self::Events => Self::Words,
             Self::Words => Self::Segments,
             Self::Segments => Self::Runs,
-            Self::Runs | Self::Leaf => Self::Leaf,
+            Self::Runs | Self::Lines | Self::Leaf => Self::Leaf,
         }
     }
 }

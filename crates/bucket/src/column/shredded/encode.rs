@@ -8,7 +8,7 @@ use skidway_event::{Interner, Span, append_range, kv};
 
 use super::Role;
 use super::inner_keys::InnerKeysBuilder;
-use super::split::{Cut, Look, look_of, split_json, split_runs, split_words};
+use super::split::{Cut, Look, look_of, split_json, split_lines, split_runs, split_words};
 use crate::chunk::Content;
 use crate::column::integers::Codes;
 use crate::column::{Encoder, Level, TextMarks, tag};
@@ -70,8 +70,7 @@ enum Plan {
 struct Member {
     role: Role,
     name: Vec<u8>,
-    /// Whether to cut its values further.
-    is_leaf: bool,
+    level: Level,
     spans: Vec<Span>,
 }
 
@@ -144,6 +143,7 @@ impl<'a> Shredder<'a> {
         if matches!(plan, Plan::NotJson) {
             match self.level {
                 Level::Events | Level::Words => split_words(text, marks, span, &mut self.cuts),
+                Level::Lines => split_lines(text, span, &mut self.cuts),
                 level => split_runs(text, marks, level, span, &mut self.cuts),
             }
             plan = self.plan(span, family, false);
@@ -235,7 +235,7 @@ impl<'a> Shredder<'a> {
                     SlotDescription { role: Role::QuotedPair, name, look, place: 0 }
                 }
                 (true, look) => SlotDescription { role: Role::Pair, name, look, place: 0 },
-                (false, look @ Look::Tail) => {
+                (false, look @ (Look::Tail | Look::Line)) => {
                     SlotDescription { role: Role::Unnamed, name: Vec::new(), look, place: 0 }
                 }
                 (false, look) => {
@@ -259,7 +259,7 @@ impl<'a> Shredder<'a> {
             self.members.push(Member {
                 role: slot.role,
                 name: slot.name,
-                is_leaf: slot.look == Look::Tail,
+                level: if slot.look == Look::Tail { Level::Lines } else { self.level.next() },
                 spans,
             });
         }
@@ -320,11 +320,7 @@ impl<'a> Shredder<'a> {
             let is_universal =
                 users == self.skeletons.len() && member.spans.len() == self.codes.len();
             description.clear();
-            encoder.put_column(
-                &member.spans,
-                if member.is_leaf { Level::Leaf } else { self.level.next() },
-                &mut description,
-            );
+            encoder.put_column(&member.spans, member.level, &mut description);
             if self.level == Level::Events {
                 encoder.set_apart_if_long(&mut description);
             }

@@ -19,6 +19,7 @@ pub(super) enum Look {
     Quoted,
     /// A value in JSON, or of an unquoted pair: its name picks its column.
     Value,
+    Line,
     /// The rest of a long or multi-line value.
     Tail,
 }
@@ -44,6 +45,7 @@ impl Level {
         match self {
             Self::Events | Self::Words => &SEPARATORS,
             Self::Segments => &SEGMENT_CUTS,
+            Self::Lines => &const { ByteSet::of(b"\n") },
             Self::Runs | Self::Leaf => &CUTS,
         }
     }
@@ -77,6 +79,15 @@ pub(super) fn split_words(text: &[u8], marks: &TextMarks<'_>, span: Span, cuts: 
     };
     if let Some(tail) = words::split(text, marks.for_words(), span, found, stop_after) {
         cuts.push(Cut::new(Span::new(tail, span.end as usize), Look::Tail));
+    }
+}
+
+pub(super) fn split_lines(text: &[u8], span: Span, cuts: &mut Vec<Cut>) {
+    cuts.clear();
+    let mut start = span.start as usize;
+    for end in memchr::memchr_iter(b'\n', span.of(text)).chain([span.len()]) {
+        cuts.push(Cut::new(Span::new(start, span.start as usize + end), Look::Line));
+        start = span.start as usize + end + 1;
     }
 }
 
