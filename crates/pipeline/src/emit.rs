@@ -1,6 +1,6 @@
 //! The last steps of every event: its time, its transforms, and its place in a batch.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use skidway_event::{Event, EventBatch};
 use skidway_spl::RegexScratch;
@@ -10,6 +10,9 @@ use crate::time::{Arrival, How, TimeState, Timed};
 use crate::transform::{TransformScratch, Verdict};
 use crate::{Counts, Source};
 
+/// Reading the clock costs as much as a short rule, so only one event in this many is timed.
+const TIMED_ONE_IN: u64 = 32;
+
 /// What one thread needs to finish the events of a source.
 pub(crate) struct Emitter {
     pub now: i64,
@@ -18,14 +21,16 @@ pub(crate) struct Emitter {
     pub tally: Tally,
     pub regex: RegexScratch,
     transforms: TransformScratch,
+    transforming: Stopwatch,
     counts: Counts,
     began: Instant,
 }
 
 impl Emitter {
     pub fn new(now: i64) -> Self {
-        let (file_time, time, tally, regex, transforms, counts) = Default::default();
-        Self { now, file_time, time, tally, regex, transforms, counts, began: Instant::now() }
+        let (file_time, time, tally, regex, transforms, transforming, counts) = Default::default();
+        let began = Instant::now();
+        Self { now, file_time, time, tally, regex, transforms, transforming, counts, began }
     }
 
     /// An event with the source's labels and fields, as yet without text.
@@ -80,9 +85,9 @@ impl Emitter {
         let transforms = &source.parser.transforms;
         let mut verdict = Verdict::Keep(event);
         if !transforms.is_empty() {
-            let began = Instant::now();
+            let began = self.transforming.start();
             let applied = transforms.apply(event, &mut self.transforms);
-            self.counts.transforming += began.elapsed();
+            self.transforming.stop(began);
             if let Some(failure) = applied.failure {
                 self.tally.note(Kind::Malformed, failure);
             }
@@ -109,9 +114,55 @@ impl Emitter {
     }
 
     pub fn counts(&self) -> Counts {
-        Counts {
-            parsing: self.began.elapsed().saturating_sub(self.counts.transforming),
-            ..self.counts
+        let all = self.began.elapsed();
+        let transforming = self.transforming.total().min(all);
+        Counts { parsing: all - transforming, transforming, ..self.counts }
+    }
+}
+
+/// Estimates the time of many short runs from a sample of them.
+#[derive(Default)]
+struct Stopwatch {
+    runs: u64,
+    /// The first run fills caches and buffers, so it stands only for itself.
+    first: Duration,
+    sampled: Duration,
+}
+
+impl Stopwatch {
+    #[inline]
+    fn start(&mut self) -> Option<Instant> {
+        self.runs += 1;
+        (self.runs == 1 || self.runs % TIMED_ONE_IN == 2).then(Instant::now)
+    }
+
+    #[inline]
+    fn stop(&mut self, began: Option<Instant>) {
+        if let Some(began) = began {
+            *if self.runs == 1 { &mut self.first } else { &mut self.sampled } += began.elapsed();
+        }
+    }
+
+    fn total(&self) -> Duration {
+        let later = self.runs.saturating_sub(1);
+        let samples = later.div_ceil(TIMED_ONE_IN).max(1);
+        self.first + self.sampled.mul_f64(later as f64 / samples as f64)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_few_timed_runs_stand_for_all() {
+        for (runs, expected_timed) in [(0, 0), (1, 1), (2, 2), (33, 2), (34, 3), (1000, 33)] {
+            let mut watch = Stopwatch::default();
+            let timed = (0..runs).filter_map(|_| watch.start()).count() as u64;
+            assert_eq!(timed, expected_timed);
+            watch.first = Duration::from_secs(timed.min(1));
+            watch.sampled = Duration::from_secs(timed.saturating_sub(1));
+            assert_eq!(watch.total().as_secs_f64().round() as u64, runs);
         }
     }
 }
