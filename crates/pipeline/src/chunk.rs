@@ -67,7 +67,7 @@ impl Chunk {
     ) -> Counts {
         let (source, mut emitter) = (&*self.source, Emitter::new(now));
         (emitter.file_time, emitter.time) = (self.context.file_time, self.context.time);
-        emitter.tally = self.tally.clone();
+        (emitter.may_be_old, emitter.tally) = (self.context.may_be_old, self.tally.clone());
         let text = charset::decode(self.encoding, &bytes[self.bom..self.length], true);
         let blank = emitter.blank(source);
         let mut pass = Pass {

@@ -25,6 +25,8 @@ pub struct Context {
     pub(crate) header: Option<Header>,
     pub(crate) time: TimeState,
     pub(crate) file_time: Option<i64>,
+    /// As in [`crate::time::Arrival`]. It is not stored.
+    pub(crate) may_be_old: bool,
     pub(crate) request: Option<Request>,
     pub(crate) pacing: Pacing,
 }

@@ -301,7 +301,8 @@ impl Cutter<'_> {
             return;
         }
         let source = self.source.origin.source.as_bytes();
-        let arrival = Arrival { now: self.now, file_time: self.after.file_time, source };
+        let Context { file_time, may_be_old, .. } = self.after;
+        let arrival = Arrival { now: self.now, file_time, source, may_be_old };
         let mut text = Vec::new();
         let mut time = |place, state: &mut _| {
             text.clear();

@@ -17,6 +17,7 @@ const TIMED_ONE_IN: u64 = 32;
 pub(crate) struct Emitter {
     pub now: i64,
     pub file_time: Option<i64>,
+    pub may_be_old: bool,
     pub time: TimeState,
     pub tally: Tally,
     pub regex: RegexScratch,
@@ -29,8 +30,19 @@ pub(crate) struct Emitter {
 impl Emitter {
     pub fn new(now: i64) -> Self {
         let (file_time, time, tally, regex, transforms, transforming, counts) = Default::default();
-        let began = Instant::now();
-        Self { now, file_time, time, tally, regex, transforms, transforming, counts, began }
+        let (began, may_be_old) = (Instant::now(), false);
+        Self {
+            now,
+            file_time,
+            may_be_old,
+            time,
+            tally,
+            regex,
+            transforms,
+            transforming,
+            counts,
+            began,
+        }
     }
 
     /// An event with the source's labels and fields, as yet without text.
@@ -44,7 +56,8 @@ impl Emitter {
     #[inline]
     pub fn recognise(&mut self, source: &Source, text: &[u8]) -> Timed {
         let name = source.origin.source.as_bytes();
-        let arrival = Arrival { now: self.now, file_time: self.file_time, source: name };
+        let Self { now, file_time, may_be_old, .. } = *self;
+        let arrival = Arrival { now, file_time, source: name, may_be_old };
         source.parser.timestamper.time_of(text, &mut self.time, &arrival, &mut self.regex)
     }
 

@@ -76,6 +76,12 @@ impl Stream {
         Self { rules, origin, source: None, context: Context::new(file_time), held: Vec::new() }
     }
 
+    /// `MAX_DAYS_AGO`'s default guards an index, so it need not hold for events that are not stored.
+    pub fn believing_old_dates(mut self) -> Self {
+        self.context.may_be_old = true;
+        self
+    }
+
     /// `None` until a sample has arrived.
     pub fn source(&self) -> Option<&Arc<Source>> {
         self.source.as_ref()

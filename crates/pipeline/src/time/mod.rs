@@ -39,6 +39,8 @@ pub struct Arrival<'a> {
     pub file_time: Option<i64>,
     /// The source's name, which may hold a date.
     pub source: &'a [u8],
+    /// Only a `MAX_DAYS_AGO` that the user has set refuses a time.
+    pub may_be_old: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -21,6 +21,7 @@ const EARLIEST_FILE_TIME: i64 = 20 * 365 * DAY;
 pub(super) struct Resolver {
     pub zones: Zones,
     pub max_ago: i64,
+    pub is_max_ago_set: bool,
     pub max_hence: i64,
     pub dates_by_clock: bool,
 }
@@ -77,7 +78,9 @@ impl Resolver {
                 (answer.nearer(micros.into(), state.previous), answer.order)
             }
         };
-        if time < written.saturating_sub(self.max_ago) {
+        if time < written.saturating_sub(self.max_ago)
+            && (self.is_max_ago_set || !arrival.may_be_old)
+        {
             return Err(Problem::TooOld);
         }
         if time > arrival.now.saturating_add(self.max_hence) {

@@ -134,6 +134,7 @@ pub(super) fn read(props: &Stanza<'_>) -> Result<Timestamper, ConfError> {
         resolver: Resolver {
             zones: Zones::new(home, props.optional(&TZ_ALIAS)?.unwrap_or_default()),
             max_ago: days(&MAX_DAYS_AGO)?,
+            is_max_ago_set: props.origin_of(&MAX_DAYS_AGO).is_some(),
             max_hence: days(&MAX_DAYS_HENCE)?,
             dates_by_clock: props.get(&DATE_FROM_CLOCK)?,
         },

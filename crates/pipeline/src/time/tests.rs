@@ -30,7 +30,8 @@ impl Stream {
     }
 
     fn at(now: &str, settings: &str) -> Self {
-        let arrival = Arrival { now: micros(now), file_time: None, source: b"test" };
+        let arrival =
+            Arrival { now: micros(now), file_time: None, source: b"test", may_be_old: false };
         Self { timestamper: compile(settings).unwrap(), state: TimeState::default(), arrival }
     }
 
@@ -255,6 +256,18 @@ fn bad_times_are_reported_and_take_the_previous_one() {
         Stream::new("MAX_DAYS_HENCE = 30").time("2027-04-01 00:00:00"),
         "2027-04-01T00:00:00Z"
     );
+}
+
+#[test]
+fn text_that_may_be_old_is_refused_only_by_a_limit_that_is_set() {
+    let time = |settings, text| {
+        let mut stream = Stream::new(settings);
+        stream.arrival.may_be_old = true;
+        stream.time(text)
+    };
+    assert_eq!(time("", "2005-06-03 15:42:50"), "2005-06-03T15:42:50Z");
+    assert_eq!(time("", "27/01/02 13:04:05"), "2027-01-02T13:04:05Z");
+    assert_eq!(time("MAX_DAYS_AGO = 2000", "2005-06-03 15:42:50"), NOW);
 }
 
 #[test]

@@ -55,7 +55,7 @@ impl Files {
             sourcetype: self.sourcetype.clone(),
             meta: Vec::new(),
         };
-        let stream = Stream::new(self.rules.clone(), origin, input.file_time);
+        let stream = Stream::new(self.rules.clone(), origin, input.file_time).believing_old_dates();
         let mut is_heard = steps.send(Step::Opened(stream.into())).is_ok();
         for bytes in input {
             is_heard &= steps.send(Step::Read(bytes?)).is_ok();

@@ -125,3 +125,11 @@ fn a_quiet_pipe_gives_up_its_last_event() {
     assert_eq!(line, "Jan  1 00:00:01 first");
     assert!(search.wait().unwrap().success());
 }
+
+#[test]
+fn a_search_of_files_believes_old_dates() {
+    let node = Node::configured(&[]);
+    let path = node.write("old.log", "2005-06-03T15:42:50Z old\n");
+    let search = ["search", "old | eval t=_time | table t", "--output", "csv", "--file", &path];
+    assert!(node.run(&search).ok().contains("1117813370"));
+}
