@@ -1,5 +1,8 @@
 //! Reads a time of day, forwards.
 
+/// What ICU, and so Java and macOS, write in dates and times instead of a space.
+pub(super) const NO_BREAK_SPACES: [&str; 3] = ["\u{a0}", "\u{202f}", "\u{2009}"];
+
 /// A place in a text. Past the end, every byte reads as zero.
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'t> {
@@ -18,6 +21,16 @@ impl Cursor<'_> {
         let is_next = self.peek(0) == byte;
         self.at += usize::from(is_next);
         is_next
+    }
+
+    #[inline(always)]
+    pub fn eat_space(&mut self) -> bool {
+        if self.peek(0).is_ascii() {
+            return self.eat(b' ');
+        }
+        let rest = &self.text[self.at..];
+        let space = NO_BREAK_SPACES.iter().find(|space| rest.starts_with(space.as_bytes()));
+        space.inspect(|space| self.at += space.len()).is_some()
     }
 
     /// Up to `most` digits, which must be 19 or fewer: their value and their count.
@@ -80,12 +93,9 @@ impl Cursor<'_> {
     /// Takes an `AM` or `PM`, and tells whether it is afternoon.
     #[inline(always)]
     fn meridiem(&mut self) -> Option<bool> {
-        // Newer Java and ICU put a narrow no-break space before it.
-        let gap = match self.peek(0) {
-            b' ' => 1,
-            0xE2 if self.peek(1) == 0x80 && self.peek(2) == 0xAF => 3,
-            _ => 0,
-        };
+        let mut ahead = *self;
+        ahead.eat_space();
+        let gap = ahead.at - self.at;
         let letter = self.peek(gap) | 0x20;
         let after = self.peek(gap + 2);
         let is_meridiem = self.peek(gap + 1) | 0x20 == b'm'

@@ -1,5 +1,6 @@
 //! Reads a date, backwards from the time of day that follows it.
 
+use super::clock::NO_BREAK_SPACES;
 use super::stamp::{Day, Form, Order, is_year, widen_year};
 
 const MONTHS: [&[u8]; 12] = [
@@ -35,11 +36,21 @@ impl Back<'_> {
         self.0.last().copied().unwrap_or(0)
     }
 
+    /// A no-break space is taken as a space.
     #[inline(always)]
     fn eat(&mut self, wanted: impl Fn(u8) -> bool) -> Option<u8> {
-        let (&last, rest) = self.0.split_last().filter(|(last, _)| wanted(**last))?;
-        self.0 = rest;
-        Some(last)
+        let (&last, rest) = self.0.split_last()?;
+        if wanted(last) {
+            self.0 = rest;
+            return Some(last);
+        }
+        (!last.is_ascii() && wanted(b' ')).then(|| self.no_break_space())?
+    }
+
+    #[cold]
+    fn no_break_space(&mut self) -> Option<u8> {
+        self.0 = NO_BREAK_SPACES.iter().find_map(|space| self.0.strip_suffix(space.as_bytes()))?;
+        Some(b' ')
     }
 
     /// The value of the digits at the end, and their count. Nine stands for any more.
@@ -95,7 +106,9 @@ impl Back<'_> {
     /// Takes what stands between a date and its time of day.
     #[inline(always)]
     pub fn gap(&mut self) {
-        let is_gap = |byte| matches!(byte, b' ' | b'\t' | b',' | b';' | b'|' | b'"' | b'@' | b'-');
+        let is_gap = |byte| {
+            matches!(byte, b' ' | b'\t' | b',' | b';' | b'|' | b'"' | b'@' | b'-' | b'[' | b']')
+        };
         if self.eat(|byte| matches!(byte, b'T' | b't' | b':' | b'_')).is_some() {
             return;
         }
@@ -180,7 +193,7 @@ impl Back<'_> {
         digits: usize,
         mark: u8,
     ) -> Option<(Day, Form)> {
-        if self.last() != mark {
+        if { *self }.eat(|byte| byte == mark).is_none() {
             // Two numbers alone could be a version or a score, except at the start of a line.
             let is_date = digits == 2 && mark != b' ' && self.0.len() <= 1;
             return Some((Day::yearless(middle, last).filter(|_| is_date)?, Form::Numeric));

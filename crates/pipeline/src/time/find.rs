@@ -58,7 +58,23 @@ pub(super) fn find(text: &[u8], reach: usize, zones: &Zones) -> Option<Stamp> {
             return stamp;
         }
     }
-    starts_with_number.then(|| date_alone(start))?
+    starts_with_number.then(|| date_and_later_clock(start, head.len(), zones))?
+}
+
+/// A date at the start, with the first time of day before `reach`, or else for its midnight.
+fn date_and_later_clock(start: Cursor<'_>, reach: usize, zones: &Zones) -> Option<Stamp> {
+    let (date, end) = date_alone(start)?;
+    let mut colons = (end..reach).filter(|&at| start.text[at] == b':');
+    let timed = colons.find_map(|colon| {
+        let (mut back, mut cursor) =
+            (Back(&start.text[..colon]), Cursor { at: colon + 1, ..start });
+        let (hour, 1 | 2) = back.number() else { return None };
+        let clock = Clock::after_hour(hour, &mut cursor)?;
+        let is_in_address = back.last() == b':' || back.last() == b'.' || cursor.peek(0) == b':';
+        (clock.has_seconds && clock.is_padded && !is_in_address)
+            .then(|| local(date, clock, zones.read_optional(&mut cursor), cursor.at))
+    });
+    timed.or(Some(local(date, Clock::default(), Zone::Unstated, end)))
 }
 
 /// Where the text starts, after a little punctuation.
@@ -93,6 +109,13 @@ fn around_colon(mut cursor: Cursor<'_>, lead: usize, zones: &Zones) -> Option<St
             zone = zones.read_optional(&mut cursor);
         }
     }
+    if date.day == Day::Missing
+        && clock.has_seconds
+        && matches!(cursor.peek(0), b' ' | b'\t' | b',' | b';' | b'|')
+        && let Some((later, end)) = date_alone(Cursor { at: cursor.at + 1, ..cursor })
+    {
+        (date, cursor.at) = (Date { start: lead, ..later }, end);
+    }
     let has_year = !matches!(date.day, Day::Yearless { .. } | Day::Missing);
     (clock.has_seconds || has_year && clock.is_padded).then(|| local(date, clock, zone, cursor.at))
 }
@@ -100,7 +123,7 @@ fn around_colon(mut cursor: Cursor<'_>, lead: usize, zones: &Zones) -> Option<St
 #[inline(always)]
 fn trailing_year(cursor: &mut Cursor<'_>) -> Option<u32> {
     let mut ahead = *cursor;
-    let year = ahead.eat(b' ').then(|| ahead.exactly(4))??;
+    let year = ahead.eat_space().then(|| ahead.exactly(4))??;
     let is_alone = matches!(ahead.peek(0), 0 | b']' | b')' | b'"' | b',' | b':' | b'|')
         || ahead.peek(0).is_ascii_whitespace()
         || ahead.peek(0) == b'.' && !ahead.peek(1).is_ascii_digit();
@@ -143,9 +166,9 @@ fn without_colons(start: Cursor<'_>, zones: &Zones) -> Option<Stamp> {
     (!cursor.peek(0).is_ascii_alphabetic()).then(|| local(date, clock, zone, cursor.at))
 }
 
-/// A date with a year of four digits and no time of day, which stands for its midnight.
-fn date_alone(start: Cursor<'_>) -> Option<Stamp> {
-    let rest = start.text[start.at..].iter().take(11);
+/// A date in numbers with a year of four digits, and where it ends.
+fn date_alone(start: Cursor<'_>) -> Option<(Date, usize)> {
+    let rest = start.text.get(start.at..)?.iter().take(11);
     let length = rest.take_while(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'/')).count();
     let date = Back(&start.text[..start.at + length]).date()?;
     let is_date = matches!(
@@ -153,7 +176,7 @@ fn date_alone(start: Cursor<'_>) -> Option<Stamp> {
         (Form::Iso, _) | (Form::Numeric, Day::Unordered { third: 100.., .. })
     );
     (is_date && date.start == start.at && !start.peek(length).is_ascii_alphanumeric())
-        .then(|| local(date, Clock::default(), Zone::Unstated, start.at + length))
+        .then_some((date, start.at + length))
 }
 
 /// Seconds, perhaps with decimals, or milliseconds, microseconds or nanoseconds.

@@ -8,7 +8,7 @@ use jiff::tz::{Offset, offset};
 use skidway_spl::time::{TimeError, TimeFormat, TimeZone};
 
 use super::DAY;
-use super::clock::Cursor;
+use super::clock::{Cursor, NO_BREAK_SPACES};
 use super::stamp::{Day, Form, Minute, Said, Stamp, Zone};
 use super::zone::read_required;
 
@@ -59,6 +59,18 @@ impl Format {
             let mut starts = (1..text.len().min(reach)).filter(|&at| !continues(at));
             starts.find_map(|at| self.read(text, at, now))
         })
+    }
+
+    /// As [`Self::find`], in a text that has no-break spaces where the format has spaces.
+    pub fn find_with_plain_spaces(&self, text: &[u8], reach: usize, now: i64) -> Option<Stamp> {
+        let head = &text[..text.len().min(reach.saturating_add(MAX_SPLICED_BYTES))];
+        let mut plain = None;
+        for space in NO_BREAK_SPACES.iter().take_while(|_| !head.is_ascii()) {
+            for at in memchr::memmem::find_iter(head, space) {
+                plain.get_or_insert_with(|| head.to_vec())[at..at + space.len()].fill(b' ');
+            }
+        }
+        self.find(&plain?, reach, now)
     }
 
     #[inline]

@@ -200,7 +200,7 @@ impl Timestamper {
 
     fn read_format(&self, format: &Format, text: &[u8], now: i64) -> Option<Stamp> {
         let reach = if self.prefix.is_some() { 0 } else { self.reach() };
-        format.find(text, reach, now)
+        format.find(text, reach, now).or_else(|| format.find_with_plain_spaces(text, reach, now))
     }
 }
 

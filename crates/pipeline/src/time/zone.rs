@@ -28,7 +28,7 @@ impl Zones {
     #[inline(always)]
     pub fn read_optional(&self, cursor: &mut Cursor<'_>) -> Zone {
         let mut ahead = *cursor;
-        let is_spaced = ahead.eat(b' ');
+        let is_spaced = ahead.eat_space();
         let zone = match ahead.peek(0) {
             b'Z' | b'z' if !is_spaced && !ahead.peek(1).is_ascii_alphabetic() => {
                 ahead.at += 1;
