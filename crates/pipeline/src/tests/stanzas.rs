@@ -56,6 +56,7 @@ fn a_sourcetype_comes_from_a_stanza_a_sample_or_the_name() {
         ("/a", &corpus(Corpus::Firewall), "a"),
         ("/a", "::1 - - [01/Jan/2026:00:00:00 +0000] \"GET / HTTP/1.0\" 200 5\n", "access_common"),
         ("/a", "2026-01-01T00:00:00.1+01:00 box sshd[1]: hello\n", "syslog"),
+        ("/a", "2026-01-01T00:00:00Z ERROR shop: it failed\n", "a"),
         ("/a", "2026-01-01T00:00:00.1Z stdout F hello\n", "cri"),
         ("/a", "{\"log\":\"x\\n\",\"stream\":\"stdout\",\"time\":\"t\"}\n", "docker_json"),
         ("/a", "[\n  {\n    \"a\": 1\n  }\n]\n", "_json"),
