@@ -11,6 +11,8 @@ use crate::{Counts, Origin};
 
 /// The share of control characters, as one in so many, that makes text with a NUL binary.
 const BINARY_ONE_IN: usize = 20;
+/// An archive of logs is mostly text, so it is known by its header.
+const TAR_MAGIC_AT: usize = 257;
 
 /// The rules for one (source, host, sourcetype).
 pub struct Source {
@@ -66,10 +68,10 @@ impl Source {
         text.dedup_by(|byte, before| *byte == 0 && *before == 0);
         let is_control = |byte: &&u8| **byte < b' ' && !b"\t\n\r\x08\x0c\x1b".contains(byte);
         let controls = text.iter().filter(is_control).count();
+        let is_tar = sample.get(TAR_MAGIC_AT..).is_some_and(|rest| rest.starts_with(b"ustar"));
         !self.parser.reads_binary
             && text.contains(&0)
-            && controls > 1
-            && controls * BINARY_ONE_IN > text.len()
+            && (is_tar || (controls > 1 && controls * BINARY_ONE_IN > text.len()))
     }
 
     /// Records and logs what is in `tally`.

@@ -118,12 +118,14 @@ fn f6_a_pause_holds_what_is_plainly_unfinished() {
 fn binary_files_are_refused_but_not_logs_with_a_hole() {
     let utf16: Vec<u8> = "plain text".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let hole = [A.as_bytes(), &[0; 4000], B.as_bytes()].concat();
+    let tar = [&b"a.log"[..], &[0; 252], b"ustar", &[0; 250], A.repeat(50).as_bytes()].concat();
     for (settings, sample, expected) in [
         ("", &b"\x7fELF\x02\x01\x01\0\0\0\x03\0>\0"[..], true),
         ("NO_BINARY_CHECK = true", b"\x7fELF\x02\x01\x01\0\0\0\x03\0>\0", false),
         ("", &utf16, true),
         ("CHARSET = UTF-16LE", &utf16, false),
         ("", &hole, false),
+        ("", &tar, true),
         ("", b"8=FIX\x019=1\x0135=A\x01", false),
     ] {
         assert_eq!(source(settings).refuses_as_binary(sample), expected, "{sample:?}");
