@@ -26,8 +26,9 @@ pub struct Chunk {
     pub(crate) bom: usize,
     pub(crate) length: usize,
     pub(crate) lines: Vec<Line>,
-    /// How many lines at the start are an event each, since the stream has shown no timestamp.
-    pub(crate) undated: usize,
+    /// How many lines at the start are an event each, whatever the format: those of a stream that
+    /// has shown no timestamp, or a table's header that may be a row.
+    pub(crate) alone: usize,
     pub(crate) tally: Tally,
 }
 
@@ -124,6 +125,14 @@ impl<'a> Pass<'a> {
         }
     }
 
+    /// Adds the lines that stand alone, and gives the rest.
+    fn after_lines_alone(&mut self, reason: Break) -> &'a [Line] {
+        let Chunk { lines, alone, .. } = self.chunk;
+        let (alone, rest) = lines.split_at(lines.len().min(*alone));
+        self.each_line(alone, reason);
+        rest
+    }
+
     fn json(&mut self) {
         let (mut buffers, mut time_text) = (Buffers::default(), Vec::new());
         for line in &self.chunk.lines {
@@ -141,9 +150,7 @@ impl<'a> Pass<'a> {
     }
 
     fn merged(&mut self, merger: &Merger) {
-        let (undated, lines) =
-            self.chunk.lines.split_at(self.chunk.undated.min(self.chunk.lines.len()));
-        self.each_line(undated, Break::NoTimestamps);
+        let lines = self.after_lines_alone(Break::NoTimestamps);
         let mut buffers = Buffers::default();
         if !merger.is_by_date_alone() {
             for lines in lines.chunk_by(|_, next| next.starts.is_none()) {
@@ -193,7 +200,7 @@ impl<'a> Pass<'a> {
         let Some(header) = self.chunk.context.header.clone() else { return };
         let mut table = Table::new(format, header, &self.parser.time_fields);
         let (mut buffers, mut fields, mut time_text) = (Buffers::default(), Vec::new(), Vec::new());
-        for line in &self.chunk.lines {
+        for line in self.after_lines_alone(Break::Record) {
             match table.classify(line.of(self.text)) {
                 Ok(Row::Data) => {}
                 Ok(Row::Skipped) => continue,

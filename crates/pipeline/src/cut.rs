@@ -77,18 +77,14 @@ impl Source {
             source: self,
             scan: Scan::new(&text, before.in_long_line, before.max_event_bytes(), flush),
             after: before.clone(),
-            undated: 0,
+            alone: 0,
             tally: Tally::default(),
             scratch: RegexScratch::default(),
             now,
         };
         let whole = cutter.whole_events(&mut before)?;
         let Cutter {
-            scan: Scan { mut lines, end, in_long_line, .. },
-            mut after,
-            undated,
-            tally,
-            ..
+            scan: Scan { mut lines, end, in_long_line, .. }, mut after, alone, tally, ..
         } = cutter;
         let (end, in_long_line) =
             lines.get(whole).map_or((end, in_long_line), |next| (next.start, next.continues));
@@ -100,10 +96,7 @@ impl Source {
         after.in_long_line = in_long_line;
         lines.truncate(whole);
         let source = self.clone();
-        Some((
-            Chunk { source, context: before, encoding, bom, length, lines, undated, tally },
-            after,
-        ))
+        Some((Chunk { source, context: before, encoding, bom, length, lines, alone, tally }, after))
     }
 }
 
@@ -111,8 +104,8 @@ struct Cutter<'a> {
     source: &'a Source,
     scan: Scan<'a>,
     after: Context,
-    /// How many lines at the start are an event each, since the stream has shown no timestamp.
-    undated: usize,
+    /// As in [`Chunk`].
+    alone: usize,
     tally: Tally,
     scratch: RegexScratch,
     now: i64,
@@ -151,13 +144,13 @@ impl Cutter<'_> {
         let (text, all) = (self.scan.text, self.scan.lines.len());
         let mut last_dated = None;
         if merger.is_by_date_alone() {
-            self.undated = self.undated_lines()?;
-            let mut places = self.undated..all;
+            self.alone = self.undated_lines()?;
+            let mut places = self.alone..all;
             last_dated = places.rfind(|&place| self.is_dated(self.scan.lines[place].of(text)));
         }
         let (mut walk, mut tally, mut open) =
             (merger.walk(self.scan.max_bytes), Tally::default(), all);
-        for place in last_dated.unwrap_or(self.undated)..all {
+        for place in last_dated.unwrap_or(self.alone)..all {
             let line = self.scan.lines[place];
             let is_dated = || match merger.is_by_date_alone() {
                 true => last_dated == Some(place),
@@ -204,7 +197,7 @@ impl Cutter<'_> {
     }
 
     fn advance_merged_time(&mut self, merger: &Merger, whole: usize) {
-        let (parser, text, undated) = (&*self.source.parser, self.scan.text, self.undated);
+        let (parser, text, undated) = (&*self.source.parser, self.scan.text, self.alone);
         let mut scratch = RegexScratch::default();
         self.advance_time(0..whole, |scan, place, out| {
             let line = parser.truncated(scan.lines[place].of(text));
@@ -223,10 +216,11 @@ impl Cutter<'_> {
         if before.header.is_none() {
             let found = format.find_header(&self.scan)?;
             before.header = Some(found.header).filter(|_| !self.scan.lines.is_empty());
-            self.scan.lines.drain(..found.lines);
+            self.alone = usize::from(found.looks_like_data);
+            self.scan.lines.drain(..found.lines - self.alone);
             if found.looks_like_data {
-                let what = "the first row was taken for the header, but it looks like data; if \
-                            there is no header, set FIELD_NAMES";
+                let what = "the first row names the fields, but it looks like data and is stored \
+                            too; if there is no header, set FIELD_NAMES";
                 self.tally.note(Kind::Header, what);
             }
             if found.titles > 0 {

@@ -46,8 +46,9 @@ fn tables_are_read_as_spreadsheets_save_them() {
 }
 
 #[test]
-fn a_header_that_looks_like_data_is_reported() {
+fn a_header_that_looks_like_data_is_kept_and_reported() {
     let feed = parse(CSV, "7,x\n8,y\n");
+    assert_eq!(feed.raws(), ["7,x", "8,y"]);
     assert!(feed.source.problems()[0].first.contains("FIELD_NAMES"));
     assert_eq!(
         parse(&format!("{CSV}\nHEADER_FIELD_LINE_NUMBER = 1"), "7,x\n8,y\n").troubles(),
