@@ -21,6 +21,8 @@ pub struct Context {
     pub(crate) encoding: Option<&'static Encoding>,
     /// The next bytes continue a line that was over the size limit.
     pub(crate) in_long_line: bool,
+    /// A file's last line was stored without its newline.
+    pub(crate) in_stored_line: bool,
     pub(crate) dates: Dates,
     pub(crate) header: Option<Header>,
     pub(crate) time: TimeState,
@@ -105,7 +107,7 @@ impl Context {
         out.extend([
             VERSION,
             self.is_past_start.into(),
-            self.in_long_line.into(),
+            u8::from(self.in_long_line) | u8::from(self.in_stored_line) << 1,
             self.dates as u8,
         ]);
         put_sized(out, self.encoding.map_or("", Encoding::name).as_bytes());
@@ -120,7 +122,7 @@ impl Context {
     }
 
     pub fn read(reader: &mut Reader<'_>) -> Result<Self, Malformed> {
-        let [VERSION, is_past_start, in_long_line, dates] = reader.array()? else {
+        let [VERSION, is_past_start, in_line, dates] = reader.array()? else {
             return Err(Malformed("a parsing context has an unknown version"));
         };
         let encoding = Encoding::for_label(reader.sized()?);
@@ -134,7 +136,8 @@ impl Context {
         Ok(Self {
             is_past_start: is_past_start != 0,
             encoding,
-            in_long_line: in_long_line != 0,
+            in_long_line: in_line & 1 != 0,
+            in_stored_line: in_line & 2 != 0,
             dates: known.unwrap_or_default(),
             header,
             time,

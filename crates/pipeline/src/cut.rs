@@ -6,7 +6,7 @@ use std::sync::Arc;
 use encoding_rs::Encoding;
 use skidway_spl::RegexScratch;
 
-use crate::breaking::Scan;
+use crate::breaking::{Breaker, Scan};
 use crate::context::{Dates, Pacing};
 use crate::formats::container::{Partials, Runtime};
 use crate::formats::delimited::{Delimited, Row};
@@ -82,6 +82,7 @@ impl Source {
             scratch: RegexScratch::default(),
             now,
         };
+        cutter.count_line_stored_early();
         let whole = cutter.whole_events(&mut before)?;
         let Cutter {
             scan: Scan { mut lines, end, in_long_line, .. }, mut after, alone, tally, ..
@@ -132,6 +133,20 @@ impl Cutter<'_> {
             Format::Container(runtime) => return Some(self.container(*runtime)),
         }
         Some(all)
+    }
+
+    /// A file that has been quiet is taken as ended, and may go on all the same.
+    fn count_line_stored_early(&mut self) {
+        let (text, context) = (self.scan.text, &mut self.after);
+        let is_text = |byte: Option<&u8>| byte.is_some_and(|byte| !b"\r\n".contains(byte));
+        if context.in_stored_line && is_text(text.first()) {
+            let what = "a line was split, since its writer paused in it; raise time_before_close";
+            self.tally.note(Kind::Split, what);
+        }
+        context.in_stored_line = self.scan.flush == Flush::All
+            && context.file_time.is_some()
+            && matches!(self.source.parser.breaker, Breaker::Newlines | Breaker::Quoted(_))
+            && is_text(text.last());
     }
 
     fn is_dated(&mut self, line: &[u8]) -> bool {

@@ -115,6 +115,17 @@ fn f6_a_pause_holds_what_is_plainly_unfinished() {
 }
 
 #[test]
+fn a_line_that_goes_on_after_it_was_stored_is_counted_as_split() {
+    for (more, splits) in [("half\n", 1), ("\nnext\n", 0)] {
+        let mut feed = Feed::new(&source(LINES), 1000);
+        feed.context.set_file_time(NOW);
+        feed.push(b"first ", Flush::All).restart();
+        feed.push(more.as_bytes(), Flush::Nothing).push(b"last\n", Flush::All);
+        assert_eq!(feed.troubles()[1], splits);
+    }
+}
+
+#[test]
 fn binary_files_are_refused_but_not_logs_with_a_hole() {
     let utf16: Vec<u8> = "plain text".encode_utf16().flat_map(u16::to_le_bytes).collect();
     let hole = [A.as_bytes(), &[0; 4000], B.as_bytes()].concat();

@@ -22,6 +22,10 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const LINGER: Duration = Duration::from_secs(300);
 /// After this long a compressed file that stops in the middle is reported.
 const UNFINISHED_PATIENCE: Duration = Duration::from_secs(60);
+/// C's stdio writes multiples of this, wherever in a line they end.
+const BUFFER_BYTES: u64 = 4 << 10;
+/// How long the rest of a line is given to leave such a buffer.
+const BUFFER_PATIENCE: Duration = Duration::from_secs(600);
 
 /// How long the file must stay as it is before the whole lines of `rest` are taken as an event.
 fn patience_for(rest: &[u8], input: &Input) -> Duration {
@@ -43,20 +47,29 @@ fn closing_time(input: &Input) -> Duration {
     input.time_before_close.clamp(LINE_PATIENCE, Duration::from_secs(u32::MAX.into()))
 }
 
+/// How long the file must stay as it is before all that it holds is stored, finished or not.
+fn longest_wait(end: &End, input: &Input) -> Duration {
+    let waits_for_buffer =
+        end.is_at_buffer_end && input.kind == Kind::Monitor && !end.rest.ends_with(b"\n");
+    closing_time(input).max(if waits_for_buffer { BUFFER_PATIENCE } else { Duration::ZERO })
+}
+
 impl Tailer {
     /// How much to take of the `length` bytes that lie between the track's offset and the file's end.
     pub(super) fn flush_at_end(&self, id: TrackId, length: usize, next: &Next) -> Flush {
         let Some(track) = self.tracks.get(&id) else { return Flush::Nothing };
         let input = self.input(track.input);
         let end = track.end.as_ref().filter(|end| end.offset == track.offset() + length as u64);
-        let quiet = end.map(|end| (self.now.saturating_sub(end.since), &end.rest));
-        let is_closed =
-            self.shared.runs_once() || quiet.is_some_and(|(it, _)| it >= closing_time(input));
+        let quiet = end.map(|end| (self.now.saturating_sub(end.since), end));
+        let is_closed = self.shared.runs_once()
+            || quiet.is_some_and(|(it, end)| it >= longest_wait(end, input));
         match (next, quiet) {
             (Next::Damage(_), _) => Flush::All,
             (Next::Unfinished, _) if is_closed => Flush::Lines,
             _ if is_closed => Flush::All,
-            (Next::End, Some((quiet, rest))) if quiet >= patience_for(rest, input) => Flush::Lines,
+            (Next::End, Some((quiet, end))) if quiet >= patience_for(&end.rest, input) => {
+                Flush::Lines
+            }
             _ => Flush::Nothing,
         }
     }
@@ -65,10 +78,15 @@ impl Tailer {
     pub(super) fn note_end(&mut self, id: TrackId, rest: &[u8]) {
         let Some(track) = self.tracks.get_mut(&id) else { return };
         let offset = track.offset() + rest.len() as u64;
-        let before = track.end.take().filter(|end| end.offset == offset);
-        let (since, is_reported) =
-            before.map_or((self.now, false), |it| (it.since, it.is_reported));
-        track.end = Some(End { offset, since, rest: rest.to_vec(), is_reported });
+        let rest = rest.to_vec();
+        track.end = Some(match track.end.take() {
+            Some(before) if before.offset == offset => End { rest, ..before },
+            before => {
+                let written = offset.abs_diff(before.map_or(0, |end| end.offset));
+                let is_at_buffer_end = [offset, written].iter().any(|it| it % BUFFER_BYTES == 0);
+                End { offset, since: self.now, rest, is_reported: false, is_at_buffer_end }
+            }
+        });
     }
 
     pub(super) fn rest_at_end(&mut self, id: TrackId, next: &Next, stat: &Stat, is_reserved: bool) {
@@ -78,7 +96,8 @@ impl Tailer {
         let (input, since, is_read) =
             (&shared.config.inputs[track.input], end.since, end.rest.is_empty());
         let closing = since + closing_time(input);
-        let moments = [since + patience_for(&end.rest, input), closing].into_iter();
+        let waits = [patience_for(&end.rest, input), longest_wait(end, input)];
+        let moments = waits.into_iter().map(|wait| since + wait);
         let flush_at = moments.filter(|at| !is_read && *at > self.now).min();
         track.set_unread(end.rest.len() as u64, &shared);
         if let Some((_, seal)) = self.files.get(&stat.id).and_then(|file| file.seal)

@@ -48,6 +48,8 @@ pub struct End {
     /// The event before it, if that may still grow.
     pub rest: Vec<u8>,
     pub is_reported: bool,
+    /// The file, or its last growth, is a whole number of a writer's buffers.
+    pub is_at_buffer_end: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -179,6 +179,26 @@ fn f6_a_stack_trace_that_is_being_written_stays_whole() {
 }
 
 #[test]
+fn f6_a_line_that_a_writers_buffer_has_cut_waits_for_its_rest() {
+    let mut node = Node::started("[monitor://$LOGS]\ntime_before_close = 50ms");
+    node.log("a.log", "id=of an earlier run\n");
+    node.check();
+    let text = lines("a", 0..300);
+    let (buffer, rest) = text.split_at(4096);
+    let (whole_lines, _) = buffer.rsplit_once('\n').unwrap();
+    assert!(!buffer.ends_with('\n'));
+    node.append("a.log", buffer);
+    node.expect(whole_lines);
+    node.check();
+    // Once this is stored, the other file too has been quiet for time_before_close.
+    node.log("b.log", "id=without a newline");
+    node.check();
+    node.append("a.log", rest);
+    node.expect(&text[whole_lines.len() + 1..]);
+    node.check();
+}
+
+#[test]
 fn f7_deleted_files_are_held_open_up_to_the_limit_and_the_rest_is_a_gap() {
     let mut node = Node::new(FOLDER);
     node.texts.push(("server", "[general]\nparallelIngestionPipelines = 1".into()));
