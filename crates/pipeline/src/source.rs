@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::parser::Parser;
+use crate::parser::{Format, Parser};
 use crate::props::Entry;
 use crate::report::{Log, Problem, Tally};
 use crate::{Counts, Origin};
@@ -54,6 +54,11 @@ impl Source {
     /// The settings of `props.conf` that are in force, by name.
     pub fn settings(&self) -> impl Iterator<Item = &Entry> {
         self.parser.entries.values()
+    }
+
+    /// Whether it is a container's log, in which several records may make one line.
+    pub fn joins_records(&self) -> bool {
+        matches!(self.parser.format, Format::Container(_))
     }
 
     /// What has been cut, dropped or unreadable so far.

@@ -109,6 +109,7 @@ impl Tailer {
         length: u64,
     ) -> io::Result<()> {
         let sum = subject.sum(length)?;
+        let is_own = self.tracks.get(&id).is_some_and(|it| self.is_name_of(it, &naming.path));
         let (Some(track), Some(file)) =
             (self.tracks.get_mut(&id), self.files.get_mut(&subject.stat.id))
         else {
@@ -116,7 +117,7 @@ impl Tailer {
         };
         file.role = Role::Copies(id);
         track.copies.insert(subject.stat.id);
-        if !track.goes_by(&naming.path) && !std::mem::replace(&mut file.is_explained, true) {
+        if !is_own && !std::mem::replace(&mut file.is_explained, true) {
             let (path, original) = (naming.path.display(), track.saved.path.display());
             tracing::info!("{path} is not read while it is a copy of {original}; see crcSalt");
         }
@@ -132,11 +133,12 @@ impl Tailer {
     }
 
     fn adopt(&mut self, id: TrackId, subject: Subject, naming: &Naming, length: u64) {
-        if let Some(shorter) = self.tracks.get(&id).and_then(|track| track.holder) {
+        let Some(track) = self.tracks.get(&id) else { return };
+        let is_renamed = !self.is_name_of(track, &naming.path);
+        if let Some(shorter) = track.holder {
             self.doubt(shorter);
         }
         let Some(track) = self.tracks.get_mut(&id) else { return };
-        let is_renamed = !track.goes_by(&naming.path);
         if is_renamed {
             if self.by_path.get(&track.saved.path) == Some(&id) {
                 self.by_path.remove(&track.saved.path);
@@ -212,12 +214,14 @@ impl Tailer {
             hint: subject.stat.id,
             seal: 0,
         };
+        // A runtime rotates between a line's records, and never writes to the old file again.
+        let may_continue_renamed = source.joins_records();
         let mut track = Track { source: Some(source), ..Track::new(saved, naming.input) };
         track.preview.absorb(0, &subject.head, input.head_bytes);
         if input.kind == Kind::Monitor
             && let Some((&id, before)) =
                 self.by_path.get(path).and_then(|id| self.tracks.get_key_value(id))
-            && before.saved.hint == subject.stat.id
+            && (before.saved.hint == subject.stat.id || may_continue_renamed)
         {
             (track.prequel, track.pipe) =
                 (Some(id), self.tracks.get_mut(&id).map(|it| it.pipe(&shared).clone()));

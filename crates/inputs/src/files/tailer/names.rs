@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::timers::Due;
+use super::track::Track;
 use super::{File, Kin, Name, Role, Tailer};
 use crate::files::config::Kind;
 use crate::files::content::{FileId, Stat};
@@ -15,6 +16,26 @@ use crate::files::rotation::{Kinship, kinship};
 
 /// A compressor may keep a file's time only to the second, in microseconds.
 const TIME_SLACK: i64 = 2_000_000;
+const MAX_LINKS: usize = 8;
+
+/// A name under which a track's file may have been rotated.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Lost {
+    name: PathBuf,
+    modified: i64,
+    /// The track's own name, which differs if it is a link.
+    original: PathBuf,
+    input: usize,
+}
+
+/// A path and the names that it links to, of which the last need not exist.
+fn link_chain(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let target = |link: &PathBuf| {
+        let target = link.parent()?.join(fs::read_link(link).ok()?);
+        Some(fs::canonicalize(target.parent()?).ok()?.join(target.file_name()?))
+    };
+    std::iter::successors(Some(path.to_owned()), target).take(MAX_LINKS)
+}
 
 impl Tailer {
     pub(super) fn look_at(&mut self, path: PathBuf) {
@@ -159,10 +180,17 @@ impl Tailer {
             if let Some(track) = self.tracks.get(&id)
                 && self.shared.config.inputs[track.input].kind == Kind::Monitor
                 && self.shared.config.claim(&track.saved.path, &mut self.scratch).is_some()
-                && let Some(folder) = track.saved.path.parent()
             {
-                let lost = (track.saved.path.clone(), track.input, track.saved.modified);
-                by_folder.entry(folder.to_owned()).or_default().push(lost);
+                for name in link_chain(&track.saved.path) {
+                    let (folder, original) = (name.parent(), track.saved.path.clone());
+                    let lost = by_folder.entry(folder.unwrap_or(&name).to_owned()).or_default();
+                    lost.push(Lost {
+                        name,
+                        original,
+                        modified: track.saved.modified,
+                        input: track.input,
+                    });
+                }
             }
         }
         for (folder, mut lost) in by_folder {
@@ -171,21 +199,22 @@ impl Tailer {
             names.sort_unstable();
             // Of several generations, the oldest has the most kin.
             lost.sort_unstable();
-            lost.dedup_by(|later, first| later.0 == first.0);
-            for (original, input, modified) in lost {
-                let stem = original.file_stem().unwrap_or_default();
+            lost.dedup_by(|later, first| later.name == first.name);
+            for lost in lost {
+                let stem = lost.name.file_stem().unwrap_or_default();
                 let from_stem = &names[names.partition_point(|name| **name < *stem)..];
                 for name in
                     from_stem.iter().take_while(|it| it.as_bytes().starts_with(stem.as_bytes()))
                 {
-                    self.consider_kin(folder.join(name), &original, input, modified);
+                    self.consider_kin(folder.join(name), &lost);
                 }
             }
         }
     }
 
-    fn consider_kin(&mut self, path: PathBuf, original: &Path, input: usize, modified: i64) {
-        let Some(kinship) = kinship(original, &path) else { return };
+    fn consider_kin(&mut self, path: PathBuf, lost: &Lost) {
+        let &Lost { ref name, ref original, modified, input } = lost;
+        let Some(kinship) = kinship(name, &path) else { return };
         if self.names.contains_key(&path)
             || self.shared.config.claim(&path, &mut self.scratch).is_some()
         {
@@ -201,6 +230,12 @@ impl Tailer {
             let kin = Some(Kin { original: original.to_owned(), is_missed_generation });
             self.add_name(path, Name { file: stat.id, input, kin }, stat);
         }
+    }
+
+    /// Whether a file of this name is the track's own, also after a rotation behind a link.
+    pub(super) fn is_name_of(&self, track: &Track, path: &Path) -> bool {
+        let kin = || self.names.get(path)?.kin.as_ref();
+        track.goes_by(path) || kin().is_some_and(|kin| kin.original == track.saved.path)
     }
 
     /// Whether a stanza covers one of the file's names, so that scans notice its changes.

@@ -138,7 +138,7 @@ impl Tailer {
         let (Some(track), Some(file)) = (self.tracks.get(&id), self.files.get(&holder)) else {
             return Ok(None);
         };
-        if !file.names.is_empty() && !file.names.iter().any(|path| track.goes_by(path)) {
+        if !file.names.is_empty() && !file.names.iter().any(|path| self.is_name_of(track, path)) {
             self.doubt(holder);
             return Ok(None);
         }

@@ -28,7 +28,7 @@ pub struct Track {
     pub copies: HashSet<FileId>,
     /// Copies that reach beyond the offset, with their lengths. They may yet turn out to differ.
     pub unconfirmed: Vec<(FileId, u64)>,
-    /// The track of the same file before it was truncated, whose last event may go on in this one.
+    /// The track that had this name before a rotation, whose last event may go on in this one.
     pub prequel: Option<TrackId>,
     pub end: Option<End>,
     pub turn: Turn,

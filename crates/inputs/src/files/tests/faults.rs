@@ -47,6 +47,27 @@ fn f2_three_rotations_while_stopped_the_oldest_gzipped() {
 }
 
 #[test]
+fn f2_rotations_behind_a_link_as_kubernetes_makes_them() {
+    let mut node = Node::new("[monitor://$LOGS]");
+    node.log("../pod/0.log", &lines("first", 0..10));
+    set_modified(&node.path("../pod/0.log"), days_ago(1));
+    symlink("../pod/0.log", node.path("web.log")).unwrap();
+    node.start();
+    node.check();
+    node.stop();
+    node.log("../pod/0.log", &lines("first", 10..20));
+    node.rename("../pod/0.log", "../pod/0.log.20260101-000000");
+    node.gzip("../pod/0.log.20260101-000000");
+    node.log("../pod/0.log.20260101-010000", &lines("second", 0..10));
+    node.log("../pod/0.log", &lines("third", 0..10));
+    node.start();
+    node.check_for_good("web.log");
+    for line in [lines("first", 19..20), lines("second", 0..1)] {
+        assert!(node.label_of(line.trim_end(), Label::Source).ends_with("/web.log"));
+    }
+}
+
+#[test]
 fn f3_new_content_under_the_same_inode_is_read_from_its_start() {
     let mut node = Node::started(FOLDER);
     for (generation, is_stopped) in [(1, false), (2, true), (3, false)] {
@@ -196,6 +217,31 @@ fn f6_a_line_that_a_writers_buffer_has_cut_waits_for_its_rest() {
     node.append("a.log", rest);
     node.expect(&text[whole_lines.len() + 1..]);
     node.check();
+}
+
+#[test]
+fn f6_a_containers_line_goes_on_in_the_next_file() {
+    for is_stopped in [false, true] {
+        let mut node = Node::started("[monitor://$LOGS/0.log]\nsourcetype = cri");
+        let record = |rest: &str| format!("2026-01-01T00:00:00Z stdout {rest}\n");
+        node.append("0.log", record("F id=0") + &record("P id=1 first half"));
+        node.expect("id=0");
+        node.check();
+        if is_stopped {
+            node.stop();
+        }
+        node.rename("0.log", "0.log.1");
+        node.append("0.log", record("F , second half") + &record("F id=2"));
+        if is_stopped {
+            node.start();
+        }
+        node.expect("id=1 first half, second half\nid=2");
+        node.check();
+        node.restart();
+        node.append("0.log", record("F id=3"));
+        node.expect("id=3");
+        node.check();
+    }
 }
 
 #[test]
