@@ -13,6 +13,7 @@ use crate::files::checkpoint::Checkpoint;
 use crate::files::config::Kind;
 use crate::files::content::{FileId, Next, end_of_text};
 use crate::files::fingerprint::{Fingerprint, Key, PAGE};
+use crate::files::rotation::{Kinship, kinship};
 
 /// The name under which a file is identified.
 struct Naming {
@@ -134,7 +135,11 @@ impl Tailer {
 
     fn adopt(&mut self, id: TrackId, subject: Subject, naming: &Naming, length: u64) {
         let Some(track) = self.tracks.get(&id) else { return };
-        let is_renamed = !self.is_name_of(track, &naming.path);
+        // `app-2.log` cannot be a rotation of an `app.log` that is still there and shorter.
+        let named = self.names.get(&track.saved.path).map(|name| name.file);
+        let is_sibling = track.holder.is_some_and(|holder| named == Some(holder))
+            && kinship(&track.saved.path, &naming.source) == Some(Kinship::Similar);
+        let is_renamed = is_sibling || !self.is_name_of(track, &naming.path);
         if let Some(shorter) = track.holder {
             self.doubt(shorter);
         }

@@ -107,6 +107,21 @@ fn f4_files_with_one_header_and_a_tiny_file_are_each_read_once() {
 }
 
 #[test]
+fn f4_a_log_with_the_banner_and_nearly_the_name_of_another_keeps_its_own_source() {
+    let mut node = Node::started(FOLDER);
+    node.log("worker.log", "the banner\n");
+    node.check();
+    node.append("worker-2.log", "the banner\nid=2\n");
+    node.expect("id=2");
+    node.check();
+    node.append("worker.log", "id=1\n");
+    node.expect("the banner\nid=1");
+    node.check_for_good("worker.log");
+    assert!(node.label_of("id=1", Label::Source).ends_with("/worker.log"));
+    assert!(node.label_of("id=2", Label::Source).ends_with("/worker-2.log"));
+}
+
+#[test]
 fn f4_a_copy_is_not_read_again_even_when_its_original_has_moved_on_and_gone() {
     for count in [3, 300, 30_000] {
         let mut node = Node::started(FOLDER);
