@@ -83,11 +83,11 @@ impl Subject {
         Ok(agrees)
     }
 
-    /// Rules most tracks out without reading anything.
+    /// Rules most tracks out without reading anything, and by the shortest checksum that differs.
     pub fn may_hold(&mut self, track: &Track) -> bool {
         [&track.saved.print, &track.preview].iter().all(|print| {
-            let last = print.up_to(self.head.len() as u64).last();
-            last.is_none_or(|sample| self.sums.learn(sample.end, 0, &self.head) == sample.sum)
+            let mut samples = print.up_to(self.head.len() as u64).iter();
+            samples.all(|sample| self.sums.learn(sample.end, 0, &self.head) == sample.sum)
         })
     }
 
