@@ -14,11 +14,13 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
-use super::config::Script;
+use super::config::{Schedule, Script};
 use crate::{InputMeter, Sets, SubmitError};
 
 /// After this long without output, the whole lines so far end an event.
 const PAUSE: Duration = Duration::from_millis(500);
+/// A scheduled script ends its last event by exiting, and may measure something before it does.
+const SCHEDULED_PAUSE: Duration = Duration::from_secs(10);
 /// How long a script has to end after each of SIGTERM and SIGKILL.
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
 const READ_BYTES: usize = 64 << 10;
@@ -100,9 +102,11 @@ async fn store(
     let (lane, mut last_receipt) = (sets.assign(meter), None);
     let (mut held, mut context, mut source) = (Vec::new(), Context::default(), None::<Arc<Source>>);
     let (mut flush, mut uncut) = (Flush::Nothing, 0);
+    let is_stream = matches!(script.schedule, Schedule::Once | Schedule::Every(Duration::ZERO));
+    let pause = if is_stream { PAUSE } else { SCHEDULED_PAUSE };
     while flush != Flush::All {
         held.reserve(READ_BYTES);
-        flush = match timeout(PAUSE, output.read_buf(&mut held)).await {
+        flush = match timeout(pause, output.read_buf(&mut held)).await {
             Ok(Ok(0)) => Flush::All,
             Ok(read) => read.map(|_| Flush::Nothing)?,
             Err(_) => Flush::Lines,

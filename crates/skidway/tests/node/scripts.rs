@@ -54,3 +54,11 @@ fn a_stop_ends_a_script_and_stores_its_last_words() {
     node.serve();
     assert_eq!(node.count("id=bye"), 1);
 }
+
+#[test]
+fn a_scheduled_script_may_pause_within_an_event() {
+    let script = "#!/bin/sh\ndate -u '+%FT%TZ CPU idle'\nsleep 1\necho all 99";
+    let node = start("[script://./bin/cpu.sh]\ninterval = 3600", &[("cpu.sh", script)]);
+    eventually("it has ended", || node.count("index=main all") == 1);
+    assert_eq!(node.count("index=main"), 1);
+}
