@@ -57,11 +57,10 @@ impl Parser {
             _ => Format::Delimited(delimited(props, kind)?.into()),
         };
         let breaker = match (props.get(&s::LINE_BREAKER)?, &format) {
+            (_, Format::Delimited(_)) if kind == "w3c" => Breaker::Newlines,
+            (_, Format::Delimited(table)) => Breaker::Quoted(table.quoting.clone()),
             (Some(regex), _) => Breaker::Pattern(regex),
             (None, Format::Json) => Breaker::Json,
-            (None, Format::Delimited(table)) if kind != "w3c" => {
-                Breaker::Quoted(table.quoting.clone())
-            }
             (None, _) => Breaker::Newlines,
         };
         let w3c_time = (kind == "w3c").then(|| vec!["date".to_owned(), "time".to_owned()]);

@@ -164,6 +164,9 @@ fn unused(props: &Props, id: SectionId) -> Vec<Finding> {
     let value = |name: &str| entries.get(name).map(|entry| entry.value.as_str());
     let is_structured =
         value(s::INDEXED_EXTRACTIONS.name()).is_some_and(|it| !it.eq_ignore_ascii_case("none"));
+    let is_table = value(s::INDEXED_EXTRACTIONS.name()).is_some_and(|kind| {
+        ["csv", "tsv", "psv", "w3c"].iter().any(|table| kind.eq_ignore_ascii_case(table))
+    });
     let never_merges =
         value(s::SHOULD_LINEMERGE.name()).map(skidway_conf::parse_boolean) == Some(Ok(false));
     let reason = |Entry { stanza, name, .. }: &Entry| match name.as_str() {
@@ -173,6 +176,7 @@ fn unused(props: &Props, id: SectionId) -> Vec<Finding> {
         "priority" if !stanza.contains("::") => {
             Some("only `source::` and `host::` stanzas compete")
         }
+        "LINE_BREAKER" if is_table => Some("the rows of a table end at newlines"),
         name if MERGING.contains(&name) && is_structured => {
             Some("the records of INDEXED_EXTRACTIONS are never merged")
         }

@@ -28,6 +28,7 @@ fn tables_are_read_as_spreadsheets_save_them() {
         (CSV.into(), format!("Sales,,\n,,\n\"a\", \"b\", c\n{rows}"), 2),
         ("INDEXED_EXTRACTIONS = tsv".into(), "a\tb\tc\n1,5\tx\ty\n2,5\tx\tz\n".into(), 0),
         ("INDEXED_EXTRACTIONS = psv".into(), "a|b|c\n1,5|x|y\n2,5|x|z\n".into(), 0),
+        (with(r"LINE_BREAKER = (\n\n+)"), format!("a,b,c\n{rows}"), 0),
         (with("FIELD_NAMES = \"a\",b,c"), rows.into(), 0),
         (with("HEADER_FIELD_LINE_NUMBER = 3"), format!("x,y,z\n\na,b,c\n{rows}"), 0),
         (with("PREAMBLE_REGEX = ^#"), format!("#x,y,z\na,b,c\n{rows}#end\n"), 0),

@@ -107,6 +107,10 @@ fn bad_and_useless_settings_name_their_line() {
         ("[a]\nCHARSET = EBCDIC", "props.conf:2: CHARSET = EBCDIC: expected an encoding"),
         ("\n[source::.../a(]", "props.conf:2: [source::.../a(]: invalid regex"),
         ("[rule::a]\nMORE_THAN_many = x", "props.conf:1: [rule::a] MORE_THAN_<percent>: expected"),
+        (
+            "[a]\nINDEXED_EXTRACTIONS = CSV\nLINE_BREAKER = (;)",
+            "props.conf:3: warning: LINE_BREAKER",
+        ),
         ("[a]\nsourcetype = b", "props.conf:2: warning: sourcetype has no effect"),
         ("[a]\nSHOULD_LINEMERGE = 0\nMAX_EVENTS = 2", "props.conf:3: warning: MAX_EVENTS has no"),
     ] {
