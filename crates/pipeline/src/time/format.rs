@@ -37,7 +37,12 @@ enum Gives {
 
 impl Format {
     pub fn new(text: &str) -> Result<Self, TimeError> {
-        let (head, tail) = split_at_zone(text);
+        // Splunk's own stanzas write milliseconds so. Anywhere else `%l` is an hour.
+        let in_millis = |text: String, seconds: &str| {
+            text.replace(&format!("{seconds}%l"), &format!("{seconds}%3N"))
+        };
+        let text = ["%S.", "%S,", "%T.", "%s."].into_iter().fold(text.to_owned(), in_millis);
+        let (head, tail) = split_at_zone(&text);
         let whole = TimeFormat::new(&format!("{head}{}", tail.as_deref().unwrap_or_default()))?;
         Ok(Self {
             head: TimeFormat::new(&head)?,
