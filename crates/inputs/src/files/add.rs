@@ -54,6 +54,8 @@ pub struct AddProgress {
     pub events: u64,
     pub filtered: u64,
     pub truncated: u64,
+    pub split: u64,
+    pub malformed: u64,
     pub bad_timestamps: u64,
     /// The first of them.
     pub problems: Vec<String>,
@@ -74,6 +76,8 @@ impl AddProgress {
         self.events += counts.events;
         self.filtered += counts.dropped;
         self.truncated += counts.truncated;
+        self.split += counts.split;
+        self.malformed += counts.malformed;
         self.bad_timestamps += counts.bad_times;
     }
 }

@@ -110,6 +110,8 @@ fn summary(progress: &AddProgress) -> String {
     for (count, what) in [
         (progress.filtered, "filtered out"),
         (progress.truncated, "truncated"),
+        (progress.split, "split"),
+        (progress.malformed, "malformed (`skidway preview` says why)"),
         (progress.bad_timestamps, "without a usable timestamp"),
         (progress.problem_count, "could not be read in full"),
     ] {

@@ -169,6 +169,7 @@ fn add_says_what_it_could_not_store() {
     assert!(node.run(&["add", &good, "--index", "nope"]).failed().contains("no index nope"));
     assert!(node.run(&["add", &good, &cut]).failed().contains("cut.gz ends early"));
     assert_eq!(node.count("source=*good"), 3);
+    assert!(node.run(&["add", &node.write("a.csv", "a,b\n1,2,3\n")]).ok().contains("1 malformed"));
 
     let url = format!("{}/services/skidway/add", node.rest);
     let user = format!("admin:{}", crate::harness::PASSWORD);
