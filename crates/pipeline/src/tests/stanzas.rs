@@ -127,6 +127,17 @@ fn bad_and_useless_settings_name_their_line() {
 }
 
 #[test]
+fn a_regex_need_be_valid_only_in_a_transform_that_is_called_for() {
+    let transforms = "[x]\nREGEX = (?<>a)[[nspaces:b]]\nWRITE_META = true";
+    let conf =
+        |props| Conf::from_texts("".as_ref(), &[("props", props), ("transforms", transforms)]);
+    assert_eq!(skidway_conf::check(&conf(""), crate::transform::SETTINGS), []);
+    assert!(Rules::from_conf(&conf("[a]\nREPORT-x = x")).is_ok());
+    let error = Rules::from_conf(&conf("[a]\nTRANSFORMS-x = x")).err().unwrap().to_string();
+    assert!(error.starts_with("transforms.conf:2: REGEX"), "{error}");
+}
+
+#[test]
 fn whole_events_are_rewritten_only_where_a_rule_applies() {
     let props =
         "[masked]\nSEDCMD-x = s/\\d/#/g\n[host::db*]\nSEDCMD-y = y/a/b/\n[plain]\nTRUNCATE = 1";

@@ -24,10 +24,14 @@ const TRANSFORMS: Setting<Vec<String>> = Setting::list(
 const RULESET: Setting<Vec<String>> =
     Setting::list("RULESET-<class>", "", "Likewise, after every `TRANSFORMS`.");
 
+const REGEX_HELP: &str = "What `SOURCE_KEY` must match.";
 pub(super) const REGEX: Setting<Regex> =
-    Setting::custom("REGEX", "", "What `SOURCE_KEY` must match.", "regex", |text, _| {
+    Setting::custom("REGEX", "", REGEX_HELP, "regex", |text, _| {
         Regex::new(text).map_err(|error| error.to_string())
     });
+/// Search-time stanzas use Splunk's `[[name]]` syntax, so only a transform that is called for has
+/// its regex compiled.
+const ANY_REGEX: Setting<()> = Setting::custom("REGEX", "", REGEX_HELP, "regex", |_, _| Ok(()));
 pub(super) const FORMAT: Setting<String> = Setting::text(
     "FORMAT",
     "",
@@ -80,7 +84,7 @@ pub const SETTINGS: &[StanzaSpec] = &[
         "<name>",
         "A rule that `props.conf` can call for: see [transforms](transforms.md).",
         &[
-            &REGEX,
+            &ANY_REGEX,
             &FORMAT,
             &SOURCE_KEY,
             &DEST_KEY,
