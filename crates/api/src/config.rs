@@ -5,6 +5,7 @@ use std::num::NonZero;
 use std::path::PathBuf;
 
 use skidway_conf::{Conf, ConfError, Finding, Ineffective, Setting, StanzaSpec};
+use skidway_platform::tls;
 
 const NO_CONSOLE: &str = "there is no web console";
 const SPLUNKS_CERTIFICATE: &str = "etc/auth/server.pem";
@@ -38,19 +39,9 @@ const KEY_PASSWORD: Setting<Option<String>> =
 const ALLOW_TLS12: Setting<bool> = Setting::custom(
     "sslVersions",
     "tls1.2",
-    "For REST and HEC. TLS 1.3 is always on; TLS 1.2 if this lists it. Older versions never are.",
+    "For every port without its own. TLS 1.3 is always on; TLS 1.2 if this lists it. Older ones never are.",
     "list",
-    |text, _| allows_tls12(text),
-);
-const CLIENT_CERTS: Setting<()> = Setting::custom(
-    "requireClientCert",
-    "false",
-    "Client certificates are not supported, so true is an error.",
-    "boolean",
-    |text, _| match skidway_conf::parse_boolean(text)? {
-        true => Err("client certificates are not supported; have a proxy check them".to_owned()),
-        false => Ok(()),
-    },
+    |text, _| tls::allows_tls12(text),
 );
 
 const BASE_SEARCHES: Setting<usize> = Setting::integer(
@@ -87,7 +78,7 @@ pub const SETTINGS: &[StanzaSpec] = &[
         "server",
         "sslConfig",
         "TLS on the management port, and the node's certificate.",
-        &[&ENABLE_TLS, &SERVER_CERT, &KEY_PASSWORD, &ALLOW_TLS12, &CLIENT_CERTS],
+        &[&ENABLE_TLS, &SERVER_CERT, &KEY_PASSWORD, &ALLOW_TLS12],
     )
     .with_ineffective(&[
         Ineffective {
@@ -95,8 +86,12 @@ pub const SETTINGS: &[StanzaSpec] = &[
             reason: "the cipher suites are fixed: ECDHE with AES-GCM or ChaCha20-Poly1305",
         },
         Ineffective {
-            names: &["sslRootCAPath", "caCertFile", "sslVerifyServerCert", "sslVerifyServerName"],
-            reason: "the node verifies no certificates; put its own chain in serverCert",
+            names: &["caCertFile"],
+            reason: "the node's chain goes in serverCert, and clients' authorities in sslRootCAPath",
+        },
+        Ineffective {
+            names: &["sslVerifyServerCert", "sslVerifyServerName"],
+            reason: "the node connects to no other server",
         },
     ]),
     StanzaSpec::new("limits", "search", "", &[&BASE_SEARCHES, &SEARCHES_PER_CORE]),
@@ -146,41 +141,5 @@ impl ApiConfig {
             concurrent_searches: searches.min(MAX_SEARCHES),
             warnings,
         })
-    }
-}
-
-/// Splunk's list of versions, in which `*` and `tls` stand for all and `-` takes one away.
-fn allows_tls12(list: &str) -> Result<bool, String> {
-    let (mut tls12, mut tls13) = (false, false);
-    for version in list.trim_matches('"').to_ascii_lowercase().split(',').map(str::trim) {
-        let allowed = !version.starts_with('-');
-        match version.trim_start_matches('-') {
-            "*" | "tls" => (tls12, tls13) = (allowed, allowed),
-            "tls1.2" => tls12 = allowed,
-            "tls1.3" => tls13 = allowed,
-            "ssl2" | "ssl3" | "tls1.0" | "tls1.1" => {}
-            _ => return Err("expected versions such as tls1.2, tls1.3".to_owned()),
-        }
-    }
-    if tls12 || tls13 { Ok(tls12) } else { Err("allow tls1.2 or tls1.3".to_owned()) }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::allows_tls12;
-
-    #[test]
-    fn reads_version_lists() {
-        for (list, expected) in [
-            ("tls1.2", Some(true)),
-            ("TLS1.3", Some(false)),
-            ("*, -ssl2", Some(true)),
-            ("tls,-tls1.2", Some(false)),
-            ("\"tls1.2\"", Some(true)),
-            ("tls1.0", None),
-            ("1.2", None),
-        ] {
-            assert_eq!(allows_tls12(list).ok(), expected, "{list}");
-        }
     }
 }

@@ -6,6 +6,7 @@ mod hec;
 pub mod journald;
 pub mod network;
 mod origin;
+pub mod peers;
 pub mod script;
 pub mod sets;
 

@@ -18,6 +18,11 @@ pub trait Listener: Send + 'static {
 
     /// The next connection and its peer. Dropping the future loses no connection.
     fn accept(&mut self) -> impl Future<Output = io::Result<(Self::Stream, SocketAddr)>> + Send;
+
+    /// Whether `peer` may be served. It is apart from `accept`, so that finding out holds up nobody.
+    fn admits(&self, _peer: SocketAddr) -> impl Future<Output = bool> + Send + use<Self> {
+        std::future::ready(true)
+    }
 }
 
 /// Must be called inside a Tokio runtime.

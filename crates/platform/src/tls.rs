@@ -49,7 +49,7 @@ impl From<rustls::Error> for TlsError {
 }
 
 /// `pem` holds the server's certificate, its key and any chain, as Splunk's `serverCert` does.
-pub fn acceptor(pem: &[u8], password: Option<&str>, tls12: bool) -> Result<TlsAcceptor, TlsError> {
+pub fn acceptor(pem: &[u8], password: Option<&str>) -> Result<TlsAcceptor, TlsError> {
     let text = String::from_utf8_lossy(pem);
     if text.contains(LEGACY_ENCRYPTION_HEADER) {
         return Err(TlsError::LegacyEncryption);
@@ -62,11 +62,10 @@ pub fn acceptor(pem: &[u8], password: Option<&str>, tls12: bool) -> Result<TlsAc
         Err(pem::Error::NoItemsFound) => decrypt_key(&text, password)?,
         key => key?,
     };
-    let versions = if tls12 { rustls::ALL_VERSIONS } else { &[&rustls::version::TLS13] };
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is small to build")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let mut config = rustls::ServerConfig::builder_with_provider(provider)
-        .with_protocol_versions(versions)?
+        .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(chain, key)?;
     // AES-GCM, which processors accelerate, comes first in our order but not in every client's.
@@ -108,4 +107,40 @@ pub fn self_signed(hosts: &[String]) -> Result<SelfSigned, TlsError> {
     params.extended_key_usages = vec![rcgen::ExtendedKeyUsagePurpose::ServerAuth];
     let key = rcgen::KeyPair::generate()?;
     Ok(SelfSigned { certificate: params.self_signed(&key)?.pem(), key: key.serialize_pem() })
+}
+
+/// Splunk's list of versions, in which `*` and `tls` stand for all and `-` takes one away.
+pub fn allows_tls12(list: &str) -> Result<bool, String> {
+    let (mut tls12, mut tls13) = (false, false);
+    for version in list.trim_matches('"').to_ascii_lowercase().split(',').map(str::trim) {
+        let allowed = !version.starts_with('-');
+        match version.trim_start_matches('-') {
+            "*" | "tls" => (tls12, tls13) = (allowed, allowed),
+            "tls1.2" => tls12 = allowed,
+            "tls1.3" => tls13 = allowed,
+            "ssl2" | "ssl3" | "tls1.0" | "tls1.1" => {}
+            _ => return Err("expected versions such as tls1.2, tls1.3".to_owned()),
+        }
+    }
+    if tls12 || tls13 { Ok(tls12) } else { Err("allow tls1.2 or tls1.3".to_owned()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::allows_tls12;
+
+    #[test]
+    fn reads_version_lists() {
+        for (list, expected) in [
+            ("tls1.2", Some(true)),
+            ("TLS1.3", Some(false)),
+            ("*, -ssl2", Some(true)),
+            ("tls,-tls1.2", Some(false)),
+            ("\"tls1.2\"", Some(true)),
+            ("tls1.0", None),
+            ("1.2", None),
+        ] {
+            assert_eq!(allows_tls12(list).ok(), expected, "{list}");
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! TLS for clients that only send, and that may have to show a certificate.
+//! What a port asks of its clients: their versions of TLS, and their certificates.
 
 use std::sync::Arc;
 
@@ -54,7 +54,13 @@ pub fn acceptor(
         .with_client_cert_verifier(verifier)
         .with_cert_resolver(server.cert_resolver.clone());
     config.ignore_client_order = server.ignore_client_order;
-    // A client that closes with a ticket unread resets the connection, and loses what it had queued.
-    config.send_tls13_tickets = 0;
     Ok(TlsAcceptor::from(Arc::new(config)))
+}
+
+/// For clients that only send. One that closes with a ticket unread resets the connection, and
+/// loses what it had queued.
+pub fn without_tickets(acceptor: &TlsAcceptor) -> TlsAcceptor {
+    let mut config = ServerConfig::clone(acceptor.config());
+    config.send_tls13_tickets = 0;
+    TlsAcceptor::from(Arc::new(config))
 }

@@ -1,6 +1,5 @@
 //! A node's whole configuration, read once for both `serve` and `check`.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use skidway_api::ApiConfig;
@@ -15,10 +14,10 @@ use skidway_inputs::{HecConfig, SetsConfig};
 use skidway_monitor::MonitorConfig;
 use skidway_pipeline::Rules;
 use skidway_platform::net::host_name;
-use skidway_platform::tls::{self, TlsAcceptor};
 use skidway_search::SearchConfig;
 
-use crate::input_tls::{self, InputTls};
+use crate::port_rules::{self, PortRules};
+use crate::port_tls;
 
 const SERVER_NAME: Setting<String> = Setting::text(
     "serverName",
@@ -35,7 +34,6 @@ pub fn specs() -> Vec<StanzaSpec> {
         skidway_inputs::files::SETTINGS,
         skidway_inputs::script::SETTINGS,
         skidway_inputs::network::SETTINGS,
-        input_tls::SETTINGS,
         skidway_inputs::journald::SETTINGS,
         skidway_indexer::SETTINGS,
         skidway_inputs::sets::SETTINGS,
@@ -46,6 +44,8 @@ pub fn specs() -> Vec<StanzaSpec> {
         skidway_search::SETTINGS,
         skidway_api::SETTINGS,
         skidway_api::users::SETTINGS,
+        port_rules::SETTINGS,
+        port_tls::SETTINGS,
     ]
     .concat()
 }
@@ -59,15 +59,12 @@ pub struct NodeConfig {
     pub search: SearchConfig,
     pub hec: HecConfig,
     pub network: NetworkConfig,
-    pub input_tls: InputTls,
     pub files: FilesConfig,
     pub scripts: ScriptConfig,
     pub journald: JournaldConfig,
     pub api: ApiConfig,
     pub seed: Option<Seed>,
-    /// The user's certificates, where they name any.
-    pub node_certificate: Option<TlsAcceptor>,
-    pub hec_certificate: Option<TlsAcceptor>,
+    pub ports: PortRules,
 }
 
 impl NodeConfig {
@@ -104,22 +101,9 @@ impl NodeConfig {
 
         let mut hec = hec?;
         findings.append(&mut hec.warnings);
-        let hec_has_tls = hec.listener.enabled && hec.listener.tls;
-        let hec_file = hec.listener.certificate.as_deref().filter(|_| hec_has_tls);
-        let ports_have_tls = network.as_ref().is_some_and(NetworkConfig::uses_tls);
-        let input_tls = ports_have_tls.then(|| InputTls::from_conf(conf, api.tls12));
-        let input_tls = noting(input_tls.transpose(), findings)?.unwrap_or_default();
-        let needs_node_file = api.tls
-            || (ports_have_tls && input_tls.certificate.is_none())
-            || (hec_has_tls && hec_file.is_none());
-        let node_file = api.certificate.as_deref().filter(|_| needs_node_file);
-        let mut load = |(file, stanza), path: Option<&Path>, password: &Option<String>| {
-            let loaded = path.map(|path| certificate(conf, path, password.as_deref(), api.tls12));
-            let origin = conf.stanza(file, stanza).origin_of_name("serverCert").cloned();
-            noting(loaded.transpose().map_err(|message| ConfError { origin, message }), findings)
-        };
-        let node_certificate = load(("server", "sslConfig"), node_file, &api.key_password);
-        let hec_certificate = load(("inputs", "http"), hec_file, &hec.listener.key_password);
+        let network = network?;
+        let ports = PortRules::read(conf, (&api, &hec.listener, &network), findings);
+        let ports = noting(ports, findings)?;
         Some(Self {
             server_name: server_name?.replace(HOST_NAME, &host_name()),
             indexer: indexer?,
@@ -128,34 +112,19 @@ impl NodeConfig {
             monitor: monitor?,
             search: search?,
             hec,
-            network: network?,
-            input_tls,
+            network,
             files: files?,
             scripts: scripts?,
             journald: journald?,
             api,
             seed: seed?,
-            node_certificate: node_certificate?,
-            hec_certificate: hec_certificate?,
+            ports,
         })
     }
 }
 
 fn noting<T>(result: Result<T, ConfError>, findings: &mut Vec<Finding>) -> Option<T> {
     result.map_err(|error| findings.push(error.into())).ok()
-}
-
-/// A relative path starts in `etc/auth`.
-pub fn certificate(
-    conf: &Conf,
-    path: &Path,
-    password: Option<&str>,
-    tls12: bool,
-) -> Result<TlsAcceptor, String> {
-    let path = conf.home().join("etc/auth").join(path);
-    let shown = path.display();
-    let pem = std::fs::read(&path).map_err(|error| format!("cannot read {shown}: {error}"))?;
-    tls::acceptor(&pem, password, tls12).map_err(|error| format!("cannot use {shown}: {error}"))
 }
 
 #[cfg(test)]

@@ -4,7 +4,8 @@ mod cli;
 mod commands;
 mod config;
 mod home;
-mod input_tls;
+mod port_rules;
+mod port_tls;
 mod serve;
 
 use std::io::{self, Write};

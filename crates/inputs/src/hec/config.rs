@@ -1,6 +1,5 @@
 //! The collector's configuration, read and validated.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use skidway_conf::{Conf, ConfError, Finding, Setting, Stanza};
@@ -26,9 +25,6 @@ pub struct ListenerConfig {
     pub enabled: bool,
     pub port: u16,
     pub tls: bool,
-    /// `None` stands for the node's own certificate.
-    pub certificate: Option<PathBuf>,
-    pub key_password: Option<String>,
     pub limits: http::Limits,
 }
 
@@ -89,8 +85,6 @@ impl ListenerConfig {
             enabled: !http.get(&s::DISABLED)?,
             port: http.get(&s::PORT)?,
             tls: http.get(&s::ENABLE_SSL)?,
-            certificate: http.optional(&s::SERVER_CERT)?,
-            key_password: http.get(&s::SSL_PASSWORD)?,
             limits: http::Limits { connections, idle: http.get(&s::KEEP_ALIVE)?, ..defaults },
         })
     }

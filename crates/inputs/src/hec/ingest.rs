@@ -64,7 +64,7 @@ impl Hec {
             arrival: self.clock.wall_micros(),
             query_time: time.transpose()?,
             query_labels: query.labels.clone(),
-            host: self.hosts.of(&token.host, &head.headers, sender.peer.ip(), sender.now).await,
+            host: token.host.host(&head.headers, sender.peer.ip(), &self.names).await,
             key: Key::of(&head.headers, token.scope),
             channel: token.uses_ack.then_some(channel.ok_or(Code::ChannelMissing)).transpose()?,
             max_event_bytes: self.config.max_event_bytes,

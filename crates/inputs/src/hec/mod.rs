@@ -29,7 +29,6 @@ pub use body::RequestBody;
 use body::{BodyReader, Upload};
 use commit::Committer;
 pub use config::{HecConfig, ListenerConfig};
-pub(crate) use host::{HostRule, Hosts};
 use hyper::header::{ALLOW, HeaderValue, RETRY_AFTER};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, StatusCode};
@@ -45,6 +44,7 @@ use status::{Counters, Sender};
 pub use status::{HecStatus, Trouble};
 
 use crate::Sets;
+use crate::peers::Names;
 
 const JSON: &str = "application/json; charset=UTF-8";
 const RETRY_AFTER_SECONDS: &str = "2";
@@ -56,7 +56,7 @@ pub struct Hec {
     sets: Arc<Sets>,
     clock: Arc<dyn Clock>,
     bodies: BodyReader,
-    hosts: Hosts,
+    names: Names,
     committer: Arc<Committer>,
     counters: Arc<Counters>,
 }
@@ -66,8 +66,8 @@ impl Hec {
         let (indexer, clock) = (sets.indexer().clone(), sets.clock().clone());
         let (bodies, counters) = (BodyReader::new(config.memory_bytes), Arc::default());
         let committer = Committer::restore(&config, sets, &counters);
-        let (sets, hosts) = (sets.clone(), Hosts::default());
-        Self { config, indexer, rules, sets, clock, bodies, hosts, committer, counters }
+        let (sets, names) = (sets.clone(), Names::default());
+        Self { config, indexer, rules, sets, clock, bodies, names, committer, counters }
     }
 
     pub fn status(&self) -> HecStatus {

@@ -1,6 +1,5 @@
 //! The collector's `.conf` settings.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use skidway_conf::{AnySetting, Ineffective, Setting, StanzaSpec};
@@ -12,13 +11,6 @@ const MAX_SIZE: u64 = 1 << 30;
 pub const DISABLED: Setting<bool> = Setting::boolean("disabled", "true", "Turns HEC off.");
 pub const PORT: Setting<u16> = Setting::port("port", "8088", "The port to listen on.");
 pub const ENABLE_SSL: Setting<bool> = Setting::boolean("enableSSL", "true", "Serves HTTPS.");
-pub const SERVER_CERT: Setting<PathBuf> = Setting::path(
-    "serverCert",
-    "",
-    "A PEM file with the certificate, key and chain, if not the node's own.",
-);
-pub const SSL_PASSWORD: Setting<Option<String>> =
-    Setting::optional_secret("sslPassword", "The password of the key in serverCert.");
 pub const KEEP_ALIVE: Setting<Duration> =
     Setting::seconds("keepAliveIdleTimeout", "7200", "How long an idle connection stays open.");
 pub const MAX_SOCKETS: Setting<i64> = Setting::custom(
@@ -139,8 +131,6 @@ pub const SETTINGS: &[StanzaSpec] = &[
             &DISABLED,
             &PORT,
             &ENABLE_SSL,
-            &SERVER_CERT,
-            &SSL_PASSWORD,
             &KEEP_ALIVE,
             &MAX_SOCKETS,
             &MAX_EVENT_SIZE,
@@ -159,10 +149,6 @@ pub const SETTINGS: &[StanzaSpec] = &[
         Ineffective {
             names: &["dedicatedIoThreads", "maxThreads"],
             reason: "connections share one thread per core",
-        },
-        Ineffective {
-            names: &["acceptFrom", "requireClientCert"],
-            reason: "anyone who reaches the port with a token is served; use a firewall or a proxy",
         },
         Ineffective {
             names: &["busyKeepAliveIdleTimeout"],

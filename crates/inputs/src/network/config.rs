@@ -5,9 +5,9 @@ use std::time::Duration;
 use skidway_conf::{Conf, ConfError, Stanza};
 use skidway_pipeline::Origin;
 
-use super::access::{AccessList, Pattern};
 use super::settings as s;
 use crate::origin_of;
+use crate::peers::{ACCEPT_FROM, AccessList, Pattern};
 
 /// Long enough to outlast a retransmission in the middle of a stack trace.
 const DEFAULT_PAUSE: Duration = Duration::from_millis(500);
@@ -36,6 +36,8 @@ pub struct NetworkConfig {
 pub struct PortConfig {
     pub transport: Transport,
     pub number: u16,
+    /// The name of its first stanza, which for TLS is the only one.
+    pub stanza: String,
     pub queue_bytes: usize,
     pub receive_buffer_bytes: usize,
     /// Those for one host come first.
@@ -109,9 +111,9 @@ impl NetworkConfig {
         Ok(config)
     }
 
-    /// Whether any port needs `[SSL]`.
-    pub fn uses_tls(&self) -> bool {
-        self.ports.iter().any(|port| port.transport == Transport::Tls)
+    /// The names of the stanzas whose ports need a certificate.
+    pub fn tls_stanzas(&self) -> impl Iterator<Item = &str> {
+        self.ports.iter().filter(|port| port.transport == Transport::Tls).map(|port| &*port.stanza)
     }
 
     fn port(
@@ -126,8 +128,13 @@ impl NetworkConfig {
         if transport == Transport::Tls && number != 0 && find(Transport::Tcp).is_some() {
             return Err(stanza.header_error("a tcp stanza has this port too; give each its own"));
         }
+        if transport == Transport::Tls && find(transport).is_some() {
+            return Err(stanza.header_error("a port with TLS takes only one stanza"));
+        }
         let (queue_bytes, receive_buffer_bytes, inputs) = Default::default();
-        let new = PortConfig { transport, number, queue_bytes, receive_buffer_bytes, inputs };
+        let stanza = stanza.name().to_owned();
+        let new =
+            PortConfig { transport, number, stanza, queue_bytes, receive_buffer_bytes, inputs };
         Ok(match find(transport) {
             Some(place) => &mut self.ports[place],
             None => self.ports.push_mut(new),
@@ -175,7 +182,7 @@ impl InputConfig {
         let input = Self {
             name: name.to_owned(),
             only_from: only_from.map_err(|cause| stanza.header_error(cause))?,
-            access: stanza.get(&s::ACCEPT_FROM)?,
+            access: stanza.get(&ACCEPT_FROM)?,
             host_from: host_from(conf, stanza, is_udp)?,
             framing: match stanza.get(&s::FRAMING)? {
                 "syslog" => Framing::Syslog,
@@ -251,6 +258,7 @@ mod tests {
             ("[tcp://10.0.0.300:1]", "neither an address"),
             ("[tcp:1]\n[tcp://1]", "another stanza"),
             ("[tcp:1]\n[tcp-ssl:1]", "a tcp stanza has this port"),
+            ("[tcp-ssl:1]\n[tcp-ssl:web1:1]", "only one stanza"),
             ("[udp:1]\nqueueSize = 2GB", "at most 1GB"),
             ("[tcp:1]\nrawTcpDoneTimeout = 0", "more than 0"),
         ] {

@@ -3,7 +3,6 @@
 //! A reader ([`connection`], [`udp`]) only finds where events end. Headers, timestamps and rules
 //! are left to the pipeline sets, chunk by chunk, so one sender can keep them all busy.
 
-mod access;
 mod budget;
 mod config;
 mod connection;
@@ -18,6 +17,7 @@ mod syslog;
 mod tcp;
 mod udp;
 
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -30,6 +30,7 @@ use skidway_pipeline::Rules;
 use skidway_platform::http::Shutdown;
 use skidway_platform::net;
 use skidway_platform::tls::TlsAcceptor;
+use skidway_platform::tls_clients::without_tickets;
 use tokio::net::{TcpListener, UdpSocket};
 use tokio::task::JoinSet;
 
@@ -64,16 +65,17 @@ pub struct Listeners {
 }
 
 impl Listeners {
-    /// `tls` is needed if [`NetworkConfig::uses_tls`]. Must be called inside a Tokio runtime.
+    /// `tls` has an entry for each of [`NetworkConfig::tls_stanzas`]. Must be called inside a Tokio
+    /// runtime.
     pub fn open(
         config: NetworkConfig,
         bind: IpAddr,
-        tls: Option<&TlsAcceptor>,
+        tls: &BTreeMap<String, TlsAcceptor>,
     ) -> Result<Self, ListenError> {
         let NetworkConfig { ports, max_connections, memory_bytes } = config;
         let open = |port: PortConfig| {
             let (scheme, address) = (port.transport.scheme(), SocketAddr::new(bind, port.number));
-            match Socket::open(&port, address, tls) {
+            match Socket::open(&port, address, tls.get(&port.stanza)) {
                 Ok((socket, address)) => Ok((port, socket, address)),
                 Err(cause) => Err(ListenError { scheme, address, cause }),
             }
@@ -99,8 +101,8 @@ impl Listeners {
         shutdown: &Shutdown,
     ) -> impl Future<Output = ()> + Send + use<> {
         let (rules, sets, shutdown) = (rules.clone(), sets.clone(), shutdown.clone());
-        let (hosts, zone) = (Default::default(), jiff::tz::TimeZone::system());
-        let node = Arc::new(Node { rules, sets, shutdown, hosts, zone });
+        let (names, zone) = (Default::default(), jiff::tz::TimeZone::system());
+        let node = Arc::new(Node { rules, sets, shutdown, names, zone });
         let limits = tcp::Limits::new(self.max_connections.min(descriptors), self.memory_bytes);
         let mut ports = JoinSet::new();
         for (config, socket, address) in self.open {
@@ -131,6 +133,8 @@ impl Socket {
             }
         };
         let listener = net::listen(address)?;
-        listener.local_addr().map(|address| (Self::Tcp(listener, tls.cloned()), address))
+        listener
+            .local_addr()
+            .map(|address| (Self::Tcp(listener, tls.map(without_tickets)), address))
     }
 }

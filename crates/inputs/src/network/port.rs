@@ -10,9 +10,8 @@ use skidway_pipeline::{Counts, Origin, Rules, Source};
 use skidway_platform::http::Shutdown;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::access::Peer;
 use super::config::{HostFrom, InputConfig, PortConfig, Transport};
-use crate::hec::Hosts;
+use crate::peers::Names;
 use crate::{InputMeter, Lane, Sets};
 
 /// Small enough that a burst of a few megabytes keeps every set busy.
@@ -25,7 +24,7 @@ pub struct Node {
     pub rules: Arc<Rules>,
     pub sets: Arc<Sets>,
     pub shutdown: Shutdown,
-    pub hosts: Hosts,
+    pub names: Names,
     pub zone: TimeZone,
 }
 
@@ -88,19 +87,18 @@ impl Port {
 
     /// `None` if the first stanza for this address refuses it, or there is none.
     pub async fn admit(&self, address: IpAddr) -> Option<Arc<Sender>> {
-        let now = self.node.sets.clock().elapsed();
-        let peer = Peer { address, hosts: &self.node.hosts, now };
+        let names = &self.node.names;
         for input in &self.inputs {
             let config = &input.config;
-            if !config.only_from.matches(peer).await {
+            if !config.only_from.matches(address, names).await {
                 continue;
             }
-            if !config.access.admits(peer).await {
+            if !config.access.admits(address, names).await {
                 return None;
             }
             let host = match config.host_from {
                 HostFrom::Address => address.to_string(),
-                HostFrom::Name => peer.name().await,
+                HostFrom::Name => names.of(address).await,
                 HostFrom::Stanza => config.origin.host.clone(),
             };
             return Some(Arc::new(Sender {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use skidway_conf::{AnySetting, Ineffective, Setting, StanzaSpec};
 
-use super::access::AccessList;
+use crate::peers::ACCEPT_FROM;
 use crate::shared_settings;
 
 const CONNECTION_HOST_HELP: &str =
@@ -15,13 +15,6 @@ pub const TCP_HOST: Setting<&str> =
     Setting::choice("connection_host", "dns", CONNECTION_HOST_HELP, HOST_RULES);
 pub const UDP_HOST: Setting<&str> =
     Setting::choice("connection_host", "ip", CONNECTION_HOST_HELP, HOST_RULES);
-pub const ACCEPT_FROM: Setting<AccessList> = Setting::custom(
-    "acceptFrom",
-    "*",
-    "The addresses, networks and names that may send. `!` refuses, and the first match wins.",
-    "list",
-    |text, _| AccessList::parse(text),
-);
 pub const QUEUE_SIZE: Setting<u64> = Setting::bytes(
     "queueSize",
     "16MB",
@@ -76,7 +69,7 @@ pub const SETTINGS: &[StanzaSpec] = &[
     StanzaSpec::new("inputs", "tcp:<port>", "A TCP port; also `tcp://[<host>:]<port>`.", TCP)
         .with_ineffective(INEFFECTIVE),
     shared_settings("tcp:<port>"),
-    StanzaSpec::new("inputs", "tcp-ssl:<port>", "A TCP port with TLS, set up by `[SSL]`.", TCP)
+    StanzaSpec::new("inputs", "tcp-ssl:<port>", "A TCP port with TLS.", TCP)
         .with_ineffective(INEFFECTIVE),
     shared_settings("tcp-ssl:<port>"),
     StanzaSpec::new(

@@ -29,7 +29,7 @@ const DRAIN_SILENCE: Duration = Duration::from_millis(10);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_SENDERS: usize = 20_000;
 const SENDER_LIFETIME: Duration = Duration::from_secs(600);
-/// Lookups block a thread each, and searches need those too.
+/// A lookup's wait for its turn counts toward its timeout, so only this many start together.
 const MAX_LOOKUPS: usize = 32;
 
 /// Datagrams that were read together.

@@ -29,6 +29,8 @@ const USE_HTTPS: &str = "HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain\r\
 
 #[derive(Debug, thiserror::Error)]
 pub enum Trouble {
+    #[error("refused {0}: acceptFrom does not allow it")]
+    Refused(SocketAddr),
     #[error("{0} sent plain HTTP to a TLS port; it must use https://")]
     NotTls(SocketAddr),
     #[error("the TLS handshake with {0} failed: {1}")]

@@ -98,7 +98,13 @@ pub async fn serve<H, F>(
             Ok((stream, peer)) => {
                 let (shutdown, handler) = (shutdown.clone(), handler.clone());
                 let connection = connection::Connection { peer, limits, shutdown, handler };
-                connections.spawn(connection.run(stream, tls.clone()));
+                let (admits, tls) = (listener.admits(peer), tls.clone());
+                connections.spawn(async move {
+                    if !admits.await {
+                        return Err(connection::Trouble::Refused(peer));
+                    }
+                    connection.run(stream, tls).await
+                });
             }
             Err(error) => {
                 complaints.log(format_args!("cannot accept a connection, trying again: {error}"));

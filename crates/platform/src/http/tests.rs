@@ -154,7 +154,7 @@ async fn only_a_finished_stream_gets_its_last_chunk() {
 async fn a_tls_port_answers_plain_http_and_drops_silent_peers() {
     let generated = tls::self_signed(&["not a name".to_owned()]).unwrap();
     let pem = generated.certificate + &generated.key;
-    let server = Server::start(Some(tls::acceptor(pem.as_bytes(), None, true).unwrap()));
+    let server = Server::start(Some(tls::acceptor(pem.as_bytes(), None).unwrap()));
     let answer = until_closed(&mut server.get("/").await, FOREVER).await.unwrap();
     assert!(answer.starts_with("HTTP/1.1 400") && answer.contains("use https://"), "{answer}");
     assert_eq!(until_closed(&mut server.send("").await, LIMITS.head * 2).await.unwrap(), "");

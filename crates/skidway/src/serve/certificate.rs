@@ -14,7 +14,7 @@ pub fn public_path(home: &Home) -> PathBuf {
     home.path().join("etc/auth/skidway-cert.pem")
 }
 
-pub fn generated(home: &Home, bind: IpAddr, tls12: bool) -> Result<TlsAcceptor> {
+pub fn generated(home: &Home, bind: IpAddr) -> Result<TlsAcceptor> {
     let path = home.path().join("etc/auth/skidway-server.pem");
     if !path.exists() {
         let mut hosts = vec![host_name()];
@@ -23,6 +23,6 @@ pub fn generated(home: &Home, bind: IpAddr, tls12: bool) -> Result<TlsAcceptor> 
         write_private(&public_path(home), &made.certificate)?;
         write_private(&path, &(made.certificate + &made.key))?;
     }
-    let load = || anyhow::Ok(tls::acceptor(&std::fs::read(&path)?, None, tls12)?);
+    let load = || anyhow::Ok(tls::acceptor(&std::fs::read(&path)?, None)?);
     load().with_context(|| format!("cannot use {}; delete it to get a new one", path.display()))
 }

@@ -42,7 +42,8 @@ pub fn finish(home: &Home) -> Result<()> {
 pub fn welcome(home: &Home, config: &NodeConfig, ports: &Ports) -> String {
     let mut text = String::new();
     if let Some((port, token)) = ports.hec.as_ref().zip(config.hec.example_token()) {
-        let has_own = config.hec_certificate.is_some() || config.node_certificate.is_some();
+        let has_own = config.ports.hec.tls.as_ref().is_some_and(|tls| tls.certificate.is_some())
+            || config.ports.node_certificate.is_some();
         let trust = match port.tls.is_some() && !has_own {
             true => format!(" --cacert {}", quoted_path(&certificate::public_path(home))),
             false => String::new(),

@@ -6,17 +6,20 @@ use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{Context, Result, bail};
 use skidway_inputs::network::Listeners;
+use skidway_inputs::peers::Guarded;
 use skidway_platform::disk::{self, SystemDisk};
+use skidway_platform::net;
 use skidway_platform::tls::TlsAcceptor;
-use skidway_platform::{net, tls_clients};
 use tokio::net::{TcpListener, UnixListener};
 
 use super::certificate;
 use crate::config::NodeConfig;
 use crate::home::Home;
+use crate::port_rules::HttpRules;
+use crate::port_tls::PortTls;
 
 pub struct Port {
-    pub listener: TcpListener,
+    pub listener: Guarded<TcpListener>,
     address: SocketAddr,
     pub tls: Option<TlsAcceptor>,
 }
@@ -30,24 +33,22 @@ pub struct Ports {
 
 impl Ports {
     pub fn open(home: &Home, bind: IpAddr, config: &mut NodeConfig) -> Result<Self> {
-        let tls = |is_on: bool, own: Option<&TlsAcceptor>| {
-            let given = own.or(config.node_certificate.as_ref()).cloned();
-            let generated = || certificate::generated(home, bind, config.api.tls12);
-            is_on.then(|| given.map_or_else(generated, Ok)).transpose()
+        let rules = &config.ports;
+        let generated = || certificate::generated(home, bind);
+        let tls = |port: &PortTls| {
+            port.acceptor(|| rules.node_certificate.clone().map_or_else(generated, Ok))
+        };
+        let open = |port, rules: &HttpRules, name, setting| {
+            Port::open((bind, port), rules, tls, name, setting)
         };
         let hec = &config.hec.listener;
-        let open_hec = || {
-            let tls = tls(hec.tls, config.hec_certificate.as_ref())?;
-            Port::open((bind, hec.port), tls, "HEC", "port under [http] in inputs.conf")
-        };
+        let open_hec = || open(hec.port, &rules.hec, "HEC", "port under [http] in inputs.conf");
         let hec = hec.enabled.then(open_hec).transpose()?;
         let setting = "mgmtHostPort under [settings] in web.conf";
-        let rest =
-            Port::open((bind, config.api.port), tls(config.api.tls, None)?, "REST", setting)?;
-        let (own, authorities) = (&config.input_tls.certificate, &config.input_tls.authorities);
-        let for_senders = |it| tls_clients::acceptor(&it, authorities.as_ref(), config.api.tls12);
-        let tls = tls(config.network.uses_tls(), own.as_ref())?.map(for_senders).transpose()?;
-        let inputs = Listeners::open(std::mem::take(&mut config.network), bind, tls.as_ref())?;
+        let rest = open(config.api.port, &rules.rest, "REST", setting)?;
+        let inputs = rules.inputs.iter().map(|(stanza, port)| Ok((stanza.clone(), tls(port)?)));
+        let inputs = inputs.collect::<Result<_>>()?;
+        let inputs = Listeners::open(std::mem::take(&mut config.network), bind, &inputs)?;
         Ok(Self { rest, hec, inputs, socket: open_socket(home)? })
     }
 
@@ -65,13 +66,18 @@ impl Ports {
 impl Port {
     fn open(
         address: (IpAddr, u16),
-        tls: Option<TlsAcceptor>,
+        rules: &HttpRules,
+        acceptor: impl FnOnce(&PortTls) -> Result<TlsAcceptor>,
         name: &str,
         setting: &str,
     ) -> Result<Self> {
         let address = SocketAddr::from(address);
+        let tls = rules.tls.as_ref().map(acceptor).transpose()?;
         match net::listen(address) {
-            Ok(listener) => Ok(Self { address: listener.local_addr()?, listener, tls }),
+            Ok(listener) => {
+                let address = listener.local_addr()?;
+                Ok(Self { listener: Guarded::new(listener, rules.access.clone()), address, tls })
+            }
             Err(error) if error.kind() == ErrorKind::AddrInUse => bail!(
                 "cannot serve {name} on {address}: the port is in use; stop what holds it, or set \
                  {setting}, in the home's etc/system/local"

@@ -34,7 +34,12 @@ fn an_error_fails_check_and_keeps_the_node_from_starting() {
         ("inputs.conf", "[http]\nport = eighty", "expected a whole number"),
         ("inputs.conf", "[http]\nport 80", "expected `name = value`"),
         ("inputs.conf", "[http://test]\ntoken = $7$hush", "encrypted by Splunk"),
-        ("server.conf", "[sslConfig]\nrequireClientCert = true", "not supported"),
+        (
+            "server.conf",
+            "[sslConfig]\nrequireClientCert = 1\nenableSplunkdSSL = 1",
+            "sslRootCAPath",
+        ),
+        ("server.conf", "[httpServer]\nacceptFrom = 10.1", "neither an address"),
         ("user-seed.conf", "[user_info]\nHASHED_PASSWORD = hush", "expected a hash"),
     ] {
         let node = Node::configured(&[(file, text)]);

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use crate::harness::{Node, eventually, run};
 use crate::senders::{address, await_count, await_trouble, column, connect, input, sorted_texts};
+use crate::tls::{in_auth_folder, make_clients};
 
 const PLAIN: (&str, &str) = ("inputs.conf", "[tcp://0]\nsourcetype = app\nconnection_host = ip");
 
@@ -101,17 +102,11 @@ fn a_port_in_use_stops_the_start() {
     assert!(error.contains("cannot listen on tcp://127.0.0.1:"), "{error}");
 }
 
-fn in_auth_folder(node: &Node, script: &str, input: &str) {
-    node.write("etc/auth/.keep", "");
-    let mut shell = Command::new("sh");
-    run(shell.args(["-ec", script]).current_dir(node.home.join("etc/auth")), input.as_bytes()).ok();
-}
-
 fn send_by_tls(node: &Node, options: &str, text: &str) {
     let to = address(node, "tcp-ssl://0");
     // Whether a refusal reaches it before it ends is a matter of timing.
-    let script = format!("openssl s_client -connect {to} -verify_return_error {options} || true");
-    in_auth_folder(node, &script, text);
+    let client = format!("openssl s_client -connect {to} -verify_return_error {options}");
+    in_auth_folder(node, &format!("printf %s '{text}' | {client} || true"));
 }
 
 #[test]
@@ -127,17 +122,9 @@ fn tls_works_with_the_nodes_own_certificate() {
 fn tls_can_require_a_client_certificate() {
     let ssl = "[tcp-ssl:0]\n[SSL]\nserverCert = server.pem\nrequireClientCert = true\n";
     let mut node = Node::configured(&[("inputs.conf", ssl)]);
-    let new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
-    let script = format!(
-        "for ca in ours theirs; do {new} -subj /CN=$ca -keyout $ca.key -out $ca.crt; done
-         for pair in server:ours friend:ours stranger:theirs; do
-           {new} -subj /CN=${{pair%:*}} -CA ${{pair#*:}}.crt -CAkey ${{pair#*:}}.key -keyout - \
-             -addext basicConstraints=CA:FALSE > ${{pair%:*}}.pem
-         done"
-    );
-    in_auth_folder(&node, &script, "");
+    make_clients(&node);
     let check = node.run(&["check"]);
-    assert!(check.code == Some(1) && check.stdout.contains("set rootCA"), "{check:?}");
+    assert!(check.code == Some(1) && check.stdout.contains("set sslRootCAPath"), "{check:?}");
 
     node.write("etc/system/local/server.conf", "[sslConfig]\nsslRootCAPath = ours.crt");
     node.serve();
@@ -150,4 +137,19 @@ fn tls_can_require_a_client_certificate() {
     }
     await_count(&node, "index=main", 2);
     assert_eq!(node.count("friend"), 2);
+}
+
+#[test]
+fn a_ports_own_tls_settings_win_over_those_of_ssl() {
+    let inputs = "[SSL]\nserverCert = server.pem\nsslVersions = tls1.3\n\
+                  [tcp-ssl:0]\nrequireClientCert = true\nrootCA = ours.crt";
+    let mut node = Node::configured(&[("inputs.conf", inputs)]);
+    make_clients(&node);
+    node.serve();
+    for options in ["-tls1_3", "-tls1_2 -cert friend.pem", "-tls1_3 -cert friend.pem"] {
+        send_by_tls(&node, &format!("-CAfile ours.crt {options}"), &format!("<13>{options}\n"));
+    }
+    eventually("two are refused", || input(&node, "tcp-ssl://0")["errors"] == 2);
+    await_count(&node, "index=main", 1);
+    assert_eq!(sorted_texts(&node, "index=main"), ["<13>-tls1_3 -cert friend.pem"]);
 }

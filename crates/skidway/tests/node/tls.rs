@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::harness::{Node, curl, run};
+use crate::harness::{Node, curl, eventually, run};
 
 const NEW_KEY: &str = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
 const TLS_ON: [(&str, &str); 2] = [
@@ -10,9 +10,22 @@ const TLS_ON: [(&str, &str); 2] = [
     ("server.conf", "[sslConfig]\nenableSplunkdSSL = 1"),
 ];
 
-fn in_auth_folder(node: &Node, script: &str) {
+pub fn in_auth_folder(node: &Node, script: &str) {
     node.write("etc/auth/.keep", "");
     run(Command::new("sh").args(["-ec", script]).current_dir(node.home.join("etc/auth")), b"").ok();
+}
+
+/// `ours.crt` signs `server.pem` and `friend.pem`, and another authority `stranger.pem`.
+pub fn make_clients(node: &Node) {
+    let new = format!("openssl req -x509 {NEW_KEY}");
+    let script = format!(
+        "for ca in ours theirs; do {new} -subj /CN=$ca -keyout $ca.key -out $ca.crt; done
+         for pair in server:ours friend:ours stranger:theirs; do
+           {new} -subj /CN=${{pair%:*}} -CA ${{pair#*:}}.crt -CAkey ${{pair#*:}}.key -keyout - \
+             -addext basicConstraints=CA:FALSE > ${{pair%:*}}.pem
+         done"
+    );
+    in_auth_folder(node, &script);
 }
 
 /// A root, an intermediate, and an RSA certificate for 127.0.0.1.
@@ -110,4 +123,51 @@ fn the_generated_certificate_covers_localhost_and_versions_can_be_limited() {
     node.serve();
     assert_eq!(health(&node, "skidway-cert.pem", &["--tls-max", "1.2"]), [0, 0]);
     assert_eq!(health(&node, "skidway-cert.pem", &[]), [200, 200]);
+}
+
+#[test]
+fn hec_and_rest_can_each_require_a_client_certificate() {
+    let (mut node, required) = (Node::configured(&[]), "requireClientCert = true");
+    make_clients(&node);
+    for (http, ssl, without) in [(required, "", [0, 200]), ("", required, [200, 0])] {
+        node.write("etc/system/local/inputs.conf", format!("{}\n{http}", TLS_ON[0].1));
+        let server = format!("{}\nsslRootCAPath = ours.crt\n{ssl}", TLS_ON[1].1);
+        node.write("etc/system/local/server.conf", server);
+        assert!(node.run(&["check"]).ok().ends_with("0 errors, 0 warnings\n"));
+        node.serve();
+        assert_eq!(health(&node, "skidway-cert.pem", &[]), without);
+        for (client, expected) in [("stranger", without), ("friend", [200, 200])] {
+            let pem = format!("{}/etc/auth/{client}.pem", node.home.display());
+            assert_eq!(health(&node, "skidway-cert.pem", &["--cert", &pem]), expected, "{client}");
+        }
+        node.stop();
+    }
+}
+
+#[test]
+fn requiring_a_certificate_without_tls_draws_a_warning() {
+    let node = Node::configured(&[("inputs.conf", "[http]\nrequireClientCert = true")]);
+    assert!(node.run(&["check"]).ok().contains("requireClientCert: no effect, since TLS is off"));
+}
+
+#[test]
+fn hec_may_have_versions_of_its_own() {
+    let inputs = format!("{}\nsslVersions = tls1.3", TLS_ON[0].1);
+    let node = Node::start_with(&[("inputs.conf", &inputs), TLS_ON[1]]);
+    assert_eq!(health(&node, "skidway-cert.pem", &["--tls-max", "1.2"]), [0, 200]);
+}
+
+#[test]
+fn accept_from_keeps_others_from_hec_and_rest() {
+    let inputs = format!("{}\nacceptFrom = localhost, 127.0.0.2", TLS_ON[0].1);
+    let server = format!("{}\n[httpServer]\nacceptFrom = !127.0.0.2, 127/8", TLS_ON[1].1);
+    let node = Node::start_with(&[("inputs.conf", &inputs), ("server.conf", &server)]);
+    for (from, expected) in
+        [("127.0.0.1", [200, 200]), ("127.0.0.2", [200, 0]), ("127.0.0.3", [0, 200])]
+    {
+        assert_eq!(health(&node, "skidway-cert.pem", &["--interface", from]), expected, "{from}");
+    }
+    eventually("both refusals are logged", || {
+        node.log().matches("acceptFrom does not allow it").count() == 2
+    });
 }

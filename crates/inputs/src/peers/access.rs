@@ -1,16 +1,22 @@
 //! Which senders a stanza takes: `acceptFrom`, and the host in a stanza's name.
 
 use std::net::IpAddr;
-use std::time::Duration;
 
-use hyper::HeaderMap;
+use skidway_conf::Setting;
 use skidway_event::{Case, Wildcard};
 use skidway_spl::Cidr;
 
-use crate::hec::{HostRule, Hosts};
+use super::Names;
 
-const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
+pub const ACCEPT_FROM: Setting<AccessList> = Setting::custom(
+    "acceptFrom",
+    "*",
+    "The addresses, networks and names that are let in. `!` refuses, and the first match wins.",
+    "list",
+    |text, _| AccessList::parse(text),
+);
 
+#[derive(Clone)]
 pub enum Pattern {
     Anyone,
     Network(Cidr),
@@ -18,29 +24,9 @@ pub enum Pattern {
     Names(Wildcard),
 }
 
-/// A sender's address, and the means to find its name.
-#[derive(Clone, Copy)]
-pub struct Peer<'a> {
-    pub address: IpAddr,
-    pub hosts: &'a Hosts,
-    pub now: Duration,
-}
-
 /// Each pattern, and whether it lets a sender in.
+#[derive(Clone)]
 pub struct AccessList(Vec<(Pattern, bool)>);
-
-impl Peer<'_> {
-    /// The address, if it has no name.
-    pub async fn name(self) -> String {
-        self.hosts.of(&HostRule::ReverseDns, &HeaderMap::new(), self.address, self.now).await
-    }
-
-    async fn is_called(self, name: &str) -> bool {
-        let found = tokio::time::timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((name, 0))).await;
-        let mut found = found.ok().and_then(Result::ok).into_iter().flatten();
-        found.any(|each| each.ip().to_canonical() == self.address)
-    }
-}
 
 impl Pattern {
     pub fn parse(text: &str) -> Result<Self, String> {
@@ -59,15 +45,15 @@ impl Pattern {
         }
     }
 
-    pub async fn matches(&self, peer: Peer<'_>) -> bool {
+    pub async fn matches(&self, address: IpAddr, names: &Names) -> bool {
         match self {
             Self::Anyone => true,
-            Self::Network(network) => network.contains(peer.address),
-            Self::Name(name) => peer.is_called(name).await,
+            Self::Network(network) => network.contains(address),
+            Self::Name(name) => names.leads_to(name, address).await,
             // Whoever owns an address can give it any name, so the name must lead back to it.
-            Self::Names(names) => {
-                let name = peer.name().await;
-                names.matches(name.as_bytes()) && peer.is_called(&name).await
+            Self::Names(wanted) => {
+                let name = names.of(address).await;
+                wanted.matches(name.as_bytes()) && names.leads_to(&name, address).await
             }
         }
     }
@@ -96,9 +82,9 @@ impl AccessList {
         rules.map(rule).collect::<Result<_, _>>().map(Self)
     }
 
-    pub async fn admits(&self, peer: Peer<'_>) -> bool {
+    pub(crate) async fn admits(&self, address: IpAddr, names: &Names) -> bool {
         for (pattern, admits) in &self.0 {
-            if pattern.matches(peer).await {
+            if pattern.matches(address, names).await {
                 return *admits;
             }
         }
@@ -112,7 +98,7 @@ mod tests {
 
     #[tokio::test]
     async fn the_first_rule_that_matches_decides() {
-        let hosts = &Hosts::default();
+        let names = &Names::default();
         for (rules, address, expected) in [
             ("*", "::1", true),
             ("!10.1/16, *", "10.1.2.3", false),
@@ -126,8 +112,8 @@ mod tests {
             ("LOCAL*", "127.0.0.1", true),
             ("*.invalid", "127.0.0.1", false),
         ] {
-            let peer = Peer { address: address.parse().unwrap(), hosts, now: Duration::ZERO };
-            let admits = AccessList::parse(rules).unwrap().admits(peer).await;
+            let list = AccessList::parse(rules).unwrap();
+            let admits = list.admits(address.parse().unwrap(), names).await;
             assert_eq!(admits, expected, "{rules} for {address}");
         }
     }
