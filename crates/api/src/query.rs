@@ -24,8 +24,6 @@ pub struct Query {
 pub enum QueryError {
     #[error("invalid {name} time: {cause}")]
     Time { name: &'static str, cause: String },
-    #[error("the latest time lies before the earliest")]
-    Backwards,
     #[error(transparent)]
     Search(#[from] SearchError),
 }
@@ -95,10 +93,7 @@ impl Query {
             // As in Splunk, 0 leaves that side open.
             let earliest = resolve(first, earliest, now)?.filter(|&time| time != 0);
             let latest = resolve(last, latest, now)?.filter(|&time| time != 0);
-            match earliest.zip(latest) {
-                Some((earliest, latest)) if latest < earliest => Err(QueryError::Backwards),
-                _ => Ok(TimeRange { earliest, latest }),
-            }
+            Ok::<_, QueryError>(TimeRange { earliest, latest })
         };
         let index_names = ["earliest index", "latest index"];
         Ok(SearchOptions {

@@ -18,7 +18,12 @@ pub fn resolve(
         earliest: earliest.unwrap_or(options.time.earliest).filter(|&time| time != 0),
         latest: side(TimeBound::Latest, latest)?.unwrap_or(latest).filter(is_end),
     };
-    if time.earliest.zip(time.latest).is_some_and(|(earliest, latest)| earliest > latest) {
+    let TimeRange { earliest, latest } = options.index_time;
+    let index_time = TimeRange {
+        earliest: side(TimeBound::IndexEarliest, earliest)?.unwrap_or(earliest),
+        latest: side(TimeBound::IndexLatest, latest)?.unwrap_or(latest).filter(is_end),
+    };
+    if is_backwards(&time) || is_backwards(&index_time) {
         let mut span = Span::default();
         for_each_leaf(filter, &mut |leaf| {
             if let SearchExpr::Time(term) = leaf {
@@ -28,12 +33,11 @@ pub fn resolve(
         return Err(SyntaxError::new(span, "the time range ends before it starts")
             .suggest("earliest must come before latest, which is now if only earliest is given"));
     }
-    let TimeRange { earliest, latest } = options.index_time;
-    let index_time = TimeRange {
-        earliest: side(TimeBound::IndexEarliest, earliest)?.unwrap_or(earliest),
-        latest: side(TimeBound::IndexLatest, latest)?.unwrap_or(latest).filter(is_end),
-    };
     Ok((time, index_time))
+}
+
+fn is_backwards(range: &TimeRange) -> bool {
+    range.earliest.zip(range.latest).is_some_and(|(earliest, latest)| earliest > latest)
 }
 
 /// The two ways in which `latest=0`, which means all time, gets here.

@@ -26,6 +26,7 @@ fn a_refusal_points_at_the_place_and_says_why() {
         ("* | stats count by a as b", "as", "unexpected 'as'"),
         ("* | dedup a by b", "by", "unexpected 'by'"),
         ("earliest=-1h latest=-2h", "-2h", "the time range ends before it starts"),
+        ("_index_earliest=-1h _index_latest=-2h", "-2h", "the time range ends before it starts"),
         ("* | bin _time span=1d aligntime=@d", "@d", "aligntime needs a span in hours or less"),
         ("* | where searchmatch(a)", "searchmatch(a)", "searchmatch() takes one search"),
         ("* | where searchmatch(\"a OR\")", "\"a OR\"", "expected a search term"),

@@ -100,7 +100,7 @@ fn a_bad_request_is_a_400_in_splunks_shape() {
         ("search=search * | stast count", "did you mean 'stats'?"),
         ("search=", "search parameter is required"),
         ("earliest_time=yesterday", "invalid earliest time"),
-        ("earliest_time=+1d", "before the earliest"),
+        ("earliest_time=+1d", "ends before it starts"),
         ("search_mode=realtime", "only as search_mode=normal"),
         ("count=5", "only as count=0"),
         ("earliest=-1h", "'earliest' is not supported"),
