@@ -14,10 +14,6 @@ const DEFAULT_PAUSE: Duration = Duration::from_millis(500);
 /// Room for the largest datagram.
 const LEAST_QUEUE_BYTES: usize = 128 << 10;
 
-const BREAKING_RULES: &[&str] =
-    &["LINE_BREAKER", "BREAK_ONLY_BEFORE", "BREAK_ONLY_BEFORE_DATE", "MUST_BREAK_AFTER"];
-const TIME_RULES: &[&str] = &["TIME_PREFIX", "TIME_FORMAT", "DATETIME_CONFIG"];
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transport {
     Tcp,
@@ -70,9 +66,8 @@ pub struct InputConfig {
     pub access: AccessList,
     pub origin: Origin,
     pub host_from: HostFrom,
-    pub framing: Framing,
-    /// Whether `props.conf` says how this sourcetype's times are found.
-    pub has_time_rules: bool,
+    /// `None` leaves it to each sender's rules.
+    pub framing: Option<Framing>,
     /// The silences that end an event after a whole line, and anywhere.
     pub pause: Duration,
     pub done_timeout: Duration,
@@ -172,8 +167,6 @@ impl InputConfig {
         let port = port.parse().map_err(|_| stanza.header_error("expected a port, 0 to 65535"))?;
         let only_from = Pattern::parse(host.trim_matches(['[', ']']));
 
-        let sourcetype = origin.sourcetype.as_deref().unwrap_or("syslog");
-        let sets = |name: &&str| sets_itself(conf, "props", sourcetype, name);
         let is_udp = transport == Transport::Udp;
         let done_timeout = stanza.get(&s::DONE_TIMEOUT)?;
         if done_timeout.is_zero() {
@@ -185,13 +178,10 @@ impl InputConfig {
             access: stanza.get(&ACCEPT_FROM)?,
             host_from: host_from(conf, stanza, is_udp)?,
             framing: match stanza.get(&s::FRAMING)? {
-                "syslog" => Framing::Syslog,
-                "stream" => Framing::Stream,
-                _ if BREAKING_RULES.iter().any(sets) => Framing::ByCount,
-                _ if origin.sourcetype.as_deref().is_some_and(is_syslog) => Framing::Syslog,
-                _ => Framing::ByStart,
+                "syslog" => Some(Framing::Syslog),
+                "stream" => Some(Framing::Stream),
+                _ => None,
             },
-            has_time_rules: TIME_RULES.iter().any(sets),
             pause: stanza.origin_of(&s::DONE_TIMEOUT).map_or(DEFAULT_PAUSE, |_| done_timeout),
             done_timeout,
             strips_priority: is_udp && !stanza.get(&s::KEEP_PRIORITY)?,
@@ -202,22 +192,12 @@ impl InputConfig {
     }
 }
 
-/// `syslog`, `cisco_syslog` and so on.
-pub fn is_syslog(sourcetype: &str) -> bool {
-    sourcetype.ends_with("syslog")
-}
-
-/// Whether a stanza has a value that it does not merely inherit from `[default]`.
-fn sets_itself(conf: &Conf, file: &str, stanza: &str, setting: &str) -> bool {
-    let [own, inherited] =
-        [stanza, "default"].map(|it| conf.stanza(file, it).origin_of_name(setting));
-    own.is_some() && own != inherited
-}
-
 fn host_from(conf: &Conf, stanza: Stanza<'_>, is_udp: bool) -> Result<HostFrom, ConfError> {
     let setting = if is_udp { &s::UDP_HOST } else { &s::TCP_HOST };
     // A host that is written in the stanza itself would otherwise be ignored.
-    let has_own_host = sets_itself(conf, "inputs", stanza.name(), "host");
+    let [own, inherited] =
+        [stanza, conf.stanza("inputs", "default")].map(|it| it.origin_of_name("host"));
+    let has_own_host = own.is_some() && own != inherited;
     Ok(match stanza.get(setting)? {
         _ if has_own_host && stanza.origin_of(setting).is_none() => HostFrom::Stanza,
         "ip" => HostFrom::Address,
@@ -230,16 +210,15 @@ fn host_from(conf: &Conf, stanza: Stanza<'_>, is_udp: bool) -> Result<HostFrom, 
 mod tests {
     use super::*;
 
-    fn read(inputs: &str, props: &str) -> Result<NetworkConfig, ConfError> {
-        let texts = [("inputs", inputs), ("props", props)];
-        NetworkConfig::from_conf(&Conf::from_texts("/home".as_ref(), &texts))
+    fn read(inputs: &str) -> Result<NetworkConfig, ConfError> {
+        NetworkConfig::from_conf(&Conf::from_texts("/home".as_ref(), &[("inputs", inputs)]))
     }
 
     #[test]
     fn stanzas_are_grouped_by_port() {
         let inputs = "[tcp://:514]\n[tcp://web1:514]\n[tcp://[::1]:514]\n[tcp:515]\n\
                       [tcp-ssl:6514]\n[udp://514]\n[udp:515]\ndisabled = 1";
-        let ports = read(inputs, "").unwrap().ports;
+        let ports = read(inputs).unwrap().ports;
         let describe = |port: &PortConfig| {
             let names: Vec<_> = port.inputs.iter().map(|input| &*input.name).collect();
             format!("{} {}", port.transport.scheme(), names.join(" "))
@@ -262,22 +241,8 @@ mod tests {
             ("[udp:1]\nqueueSize = 2GB", "at most 1GB"),
             ("[tcp:1]\nrawTcpDoneTimeout = 0", "more than 0"),
         ] {
-            let message = read(inputs, "").err().unwrap().to_string();
+            let message = read(inputs).err().unwrap().to_string();
             assert!(message.contains(expected), "{inputs}: {message}");
-        }
-    }
-
-    #[test]
-    fn a_sourcetypes_own_breaking_rules_come_before_syslogs_lines() {
-        for (settings, props, expected) in [
-            ("", "", Framing::ByStart),
-            ("sourcetype = syslog", "", Framing::Syslog),
-            ("sourcetype = syslog", "[default]\nLINE_BREAKER = (;)", Framing::Syslog),
-            ("sourcetype = syslog", "[syslog]\nLINE_BREAKER = (;)", Framing::ByCount),
-            ("sourcetype = a\nframing = syslog", "[a]\nLINE_BREAKER = (;)", Framing::Syslog),
-        ] {
-            let config = read(&format!("[tcp:1]\n{settings}"), props).unwrap();
-            assert_eq!(config.ports[0].inputs[0].framing, expected, "{settings} {props}");
         }
     }
 }

@@ -55,7 +55,9 @@ impl Cutter {
 
     /// `None` until enough has arrived to tell.
     fn recognise(&self, bytes: &[u8], flush: Flush, is_overdue: bool) -> Option<Content> {
-        let is_syslog = match (self.sender.input.config.framing, start_of(bytes)) {
+        let framing = self.sender.input.config.framing;
+        let framing = framing.unwrap_or_else(|| self.sender.syslog_rules().framing);
+        let is_syslog = match (framing, start_of(bytes)) {
             (Framing::Syslog, _) => true,
             (Framing::Stream, _) => false,
             (_, Start::Unsettled) if flush != Flush::All => return None,

@@ -14,6 +14,7 @@ mod header;
 mod port;
 mod settings;
 mod syslog;
+mod syslog_rules;
 mod tcp;
 mod udp;
 

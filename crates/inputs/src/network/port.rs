@@ -11,6 +11,7 @@ use skidway_platform::http::Shutdown;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::config::{HostFrom, InputConfig, PortConfig, Transport};
+use super::syslog_rules::SyslogRules;
 use crate::peers::Names;
 use crate::{InputMeter, Lane, Sets};
 
@@ -49,7 +50,7 @@ pub struct Sender {
     pub node: Arc<Node>,
     pub input: Arc<Input>,
     pub origin: Origin,
-    as_syslog: OnceLock<Arc<Source>>,
+    as_syslog: OnceLock<SyslogRules>,
     as_text: OnceLock<Arc<Source>>,
 }
 
@@ -133,13 +134,8 @@ impl Drop for Room {
 }
 
 impl Sender {
-    /// The rules for its syslog messages.
-    pub fn syslog_source(&self) -> &Arc<Source> {
-        self.as_syslog.get_or_init(|| {
-            let mut origin = self.origin.clone();
-            origin.sourcetype.get_or_insert_with(|| "syslog".to_owned());
-            self.node.rules.source(&origin, b"")
-        })
+    pub fn syslog_rules(&self) -> &SyslogRules {
+        self.as_syslog.get_or_init(|| SyslogRules::new(&self.node.rules, &self.origin))
     }
 
     /// The rules for any other text, which the first sample settles.

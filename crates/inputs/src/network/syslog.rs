@@ -3,14 +3,15 @@
 use skidway_event::EventBatch;
 use skidway_pipeline::{Counts, Message, Messages, TimeReader};
 
-use super::config::{InputConfig, is_syslog};
+use super::config::InputConfig;
 use super::header::Header;
 use super::port::Sender;
+use super::syslog_rules::SyslogRules;
 use crate::fields::Fields;
 
 pub struct Syslog<'a> {
     config: &'a InputConfig,
-    takes_host: bool,
+    rules: &'a SyslogRules,
     messages: Messages<'a>,
     times: TimeReader<'a>,
     now: i64,
@@ -20,12 +21,12 @@ pub struct Syslog<'a> {
 
 impl<'a> Syslog<'a> {
     pub fn new(sender: &'a Sender, now: i64, batch: &'a mut EventBatch) -> Self {
-        let source = sender.syslog_source();
+        let rules = sender.syslog_rules();
         Self {
             config: &sender.input.config,
-            takes_host: is_syslog(source.sourcetype()),
-            messages: source.messages(now, batch),
-            times: TimeReader::new(source, now),
+            rules,
+            messages: rules.source.messages(now, batch),
+            times: TimeReader::new(&rules.source, now),
             now,
             fields: Fields::default(),
             scratch: Vec::new(),
@@ -39,9 +40,9 @@ impl<'a> Syslog<'a> {
             self.fields.clear();
             header.write_fields(&mut self.fields, &mut self.scratch);
             event.fields = self.fields.json();
-            event.host = Some(header.host).filter(|host| self.takes_host && !host.is_empty());
+            event.host = Some(header.host).filter(|host| self.rules.takes_host && !host.is_empty());
             event.time = match header.timestamp {
-                _ if self.config.has_time_rules => None,
+                _ if !self.rules.takes_time => None,
                 [] => (!stamp.is_empty()).then_some(self.now),
                 timestamp => Some(self.times.read(timestamp)),
             };

@@ -187,3 +187,13 @@ fn a_header_gives_the_time() {
     await_count(&node, "a earliest=-10m latest=+1m", 2);
     eventually("the bad time is counted", || input(&node, "udp://0")["bad_timestamps"] == 1);
 }
+
+#[test]
+fn a_source_stanza_gives_the_sourcetype_and_the_time() {
+    let props = "[source::udp:*]\nsourcetype = fw\nTIME_PREFIX = at=\nMAX_DAYS_AGO = 30000";
+    let node = Node::start_with(&[BOTH, ("props.conf", props)]);
+    let message = "<13>Jan  2 10:00:00 gw app: at=2023-11-14T22:13:20Z";
+    send_datagram(address(&node, "udp://0"), "127.0.0.1", message);
+    await_count(&node, "index=main", 1);
+    assert_eq!(column(&node, "sourcetype=fw | eval t=_time", "t"), ["1700000000"]);
+}
