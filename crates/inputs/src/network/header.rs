@@ -135,7 +135,7 @@ fn structured_name(text: &[u8]) -> Option<(&[u8], &[u8])> {
     text.iter().take(65).position(ends).filter(|&end| end > 0).map(|end| text.split_at(end))
 }
 
-/// What follows an ISO time or `Mmm dd [yyyy] hh:mm:ss`.
+/// What follows an ISO time or `Mmm dd hh:mm:ss`, with or without a year before or after the clock.
 fn after_timestamp(text: &[u8]) -> Option<&[u8]> {
     let (first, rest) = word(text);
     if is_iso_time(first) {
@@ -145,6 +145,10 @@ fn after_timestamp(text: &[u8]) -> Option<&[u8]> {
     let (mut clock, mut rest) = word(rest);
     if is_number(clock) {
         (clock, rest) = word(rest);
+    } else if let (year @ ([b'1', b'9', _, _] | [b'2', b'0', _, _]), after) = word(rest)
+        && is_number(year)
+    {
+        rest = after;
     }
     let is_clock = matches!(clock, [_, _, b':', _, _, b':', _, _, ..]);
     (is_clock && is_number(day) && MONTHS.chunks(3).any(|month| month == first)).then_some(rest)
@@ -211,6 +215,10 @@ mod tests {
         (
             "<13>1970-01-01T01:00:01+01:00 h a: x",
             "h (1970-01-01T01:00:01+01:00) facility=user severity=notice appname=a",
+        ),
+        (
+            "<13>Jan  2 10:00:00 2027 sw1 shell: x",
+            "sw1 (Jan  2 10:00:00 2027) facility=user severity=notice appname=shell",
         ),
         ("<13>123: *Mar 1 00:00:01: %SYS", " () facility=user severity=notice"),
         ("<13>1 apple fell", " () facility=user severity=notice"),
