@@ -197,7 +197,8 @@ impl Set {
         let (mut record, mut record_marks) = (EventBatch::default(), Vec::new());
         let mut members = Vec::with_capacity(group.len());
         for Parsed { lane, bytes, batch, outcome, room } in group {
-            let Ok((counts, marks, reply)) = outcome.inspect_err(|error| fail(&lane, error)) else {
+            let Ok((counts, marks, reply)) = outcome.inspect_err(|error| fail(&lane, bytes, error))
+            else {
                 continue;
             };
             if lane.is_broken.load(Relaxed) {
@@ -216,7 +217,7 @@ impl Set {
         for (lane, bytes, counts, last_time, reply, room) in members {
             match &outcome {
                 Ok(()) => lane.input.stored(bytes, &counts, last_time),
-                Err(error) => fail(&lane, error),
+                Err(error) => fail(&lane, bytes, error),
             }
             drop(room);
             reply(outcome.clone());
@@ -247,7 +248,12 @@ impl Set {
     }
 }
 
-fn fail(lane: &LaneState, error: &SubmitError) {
+fn fail(lane: &LaneState, bytes: usize, error: &SubmitError) {
     lane.is_broken.store(lane.set.is_some(), Relaxed);
-    lane.input.error(error);
+    // A lane that spreads carries what came by the network, which cannot be read again.
+    if lane.set.is_none() && bytes > 0 {
+        lane.input.gap(bytes as u64, format_args!("{error}, so they are lost"));
+    } else {
+        lane.input.error(error);
+    }
 }

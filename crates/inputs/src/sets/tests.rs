@@ -175,6 +175,17 @@ async fn a_stop_gives_up_on_a_refusing_disk_and_stores_nothing_later() {
 }
 
 #[tokio::test]
+async fn s3_what_a_stop_could_not_store_of_a_stream_is_a_gap() {
+    let node = Node::start(1, &[]);
+    node.disk.set_free_bytes(0);
+    let receipt = node.sets.spread(&node.input).queue(10, line("lost")).await;
+    node.sets.stop().await;
+    assert_eq!(receipt.await, Err(SubmitError::Stopped));
+    let status = node.input.status();
+    assert_eq!((status.gaps, status.gap_bytes, status.events), (1, 10, 0));
+}
+
+#[tokio::test]
 async fn a_crashed_job_ends_its_lane_and_no_other() {
     let node = Node::start(1, &[]);
     let lane = node.lane();
