@@ -27,6 +27,8 @@ const ERROR_PAUSE: Duration = Duration::from_millis(50);
 /// At a stop, reading goes on until a silence of the first length, for at most the second.
 const DRAIN_SILENCE: Duration = Duration::from_millis(10);
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+/// More than a kernel's buffer usually holds, and few enough that a flood cannot hold up a stop.
+const MAX_UNREAD: usize = 200_000;
 const MAX_SENDERS: usize = 20_000;
 const SENDER_LIFETIME: Duration = Duration::from_secs(600);
 /// A lookup's wait for its turn counts toward its timeout, so only this many start together.
@@ -87,7 +89,7 @@ async fn read(socket: &UdpSocket, port: &Port, bursts: mpsc::UnboundedSender<Bur
     let mut buffer = vec![0; MAX_DATAGRAM_BYTES];
     let mut stopping = pin!(port.node.shutdown.begun());
     let mut stopped = None;
-    while stopped.is_none_or(|at: Instant| at.elapsed() < DRAIN_TIMEOUT) {
+    loop {
         let ready = tokio::select! {
             biased;
             () = &mut stopping, if stopped.is_none() => {
@@ -97,6 +99,14 @@ async fn read(socket: &UdpSocket, port: &Port, bursts: mpsc::UnboundedSender<Bur
             ready = socket.readable() => ready,
             () = sleep(DRAIN_SILENCE), if stopped.is_some() => return,
         };
+        if stopped.is_some_and(|at: Instant| at.elapsed() >= DRAIN_TIMEOUT) {
+            let unread = discard_unread(socket);
+            if unread > 0 {
+                port.meter()
+                    .dropped(unread, format_args!("stopped with {unread} datagrams unread"));
+            }
+            return;
+        }
         let mut burst = Burst::default();
         let outcome = ready.and_then(|()| burst.fill(socket, port, &mut buffer));
         if let Some(error) = outcome.err().filter(|error| error.kind() != ErrorKind::WouldBlock) {
@@ -112,6 +122,10 @@ async fn read(socket: &UdpSocket, port: &Port, bursts: mpsc::UnboundedSender<Bur
         // Under a flood nothing above waits, and the sorter may need this thread.
         tokio::task::yield_now().await;
     }
+}
+
+fn discard_unread(socket: &UdpSocket) -> u64 {
+    (0..MAX_UNREAD).take_while(|_| socket.try_recv_from(&mut [0]).is_ok()).count() as u64
 }
 
 impl Burst {
@@ -219,5 +233,24 @@ impl Sorter {
             };
             feed.send(bytes, burst.clone(), parse).await;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn s3_unread_datagrams_are_counted_whatever_their_size() {
+        let socket = UdpSocket::bind("127.0.0.1:0").await.unwrap();
+        for size in [0, 1, 5000] {
+            socket.send_to(&vec![b'x'; size], socket.local_addr().unwrap()).await.unwrap();
+        }
+        let mut unread = 0;
+        while unread < 3 {
+            timeout(Duration::from_secs(60), socket.readable()).await.unwrap().unwrap();
+            unread += discard_unread(&socket);
+        }
+        assert_eq!((unread, discard_unread(&socket)), (3, 0));
     }
 }

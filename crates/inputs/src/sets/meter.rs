@@ -69,7 +69,7 @@ pub struct InputStatus {
 
 /// One stanza's counters. Lanes count what is stored; the input reports the rest.
 ///
-/// Each kind of trouble is also logged, at most once in ten seconds.
+/// Each kind of trouble is also logged, at most once in ten seconds and once more at a stop.
 #[derive(Clone)]
 pub struct InputMeter(Arc<Shared>);
 
@@ -77,7 +77,14 @@ struct Shared {
     clock: Arc<dyn Clock>,
     status: Mutex<InputStatus>,
     /// By [`Trouble`].
-    logged_at: Mutex<[Option<Duration>; 4]>,
+    logs: Mutex<[Log; 4]>,
+}
+
+#[derive(Default)]
+struct Log {
+    written_at: Option<Duration>,
+    /// The latest trouble since then, and the count that it brought.
+    unwritten: Option<(String, u64)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -91,7 +98,7 @@ enum Trouble {
 impl InputMeter {
     pub(super) fn new(kind: &str, name: &str, clock: Arc<dyn Clock>) -> Self {
         let status = InputStatus { kind: kind.into(), name: name.into(), ..InputStatus::default() };
-        Self(Arc::new(Shared { clock, status: status.into(), logged_at: Mutex::default() }))
+        Self(Arc::new(Shared { clock, status: status.into(), logs: Mutex::default() }))
     }
 
     pub(super) fn is(&self, kind: &str, name: &str) -> bool {
@@ -162,12 +169,25 @@ impl InputMeter {
         status.last_error = Some(what.clone());
         status.last_error_time = Some(clock.wall_micros() / 1_000_000);
 
-        let (now, logged_at) = (clock.elapsed(), &mut self.0.logged_at.lock()[kind as usize]);
-        if logged_at.is_none_or(|then| now.saturating_sub(then) >= LOG_INTERVAL) {
-            *logged_at = Some(now);
-            let stanza = format!("[{}://{}]", status.kind, status.name);
-            drop(status);
-            tracing::warn!(so_far, "{stanza}: {what}");
+        drop(status);
+
+        let (now, log) = (clock.elapsed(), &mut self.0.logs.lock()[kind as usize]);
+        log.unwritten = Some((what, so_far));
+        if log.written_at.is_none_or(|then| now.saturating_sub(then) >= LOG_INTERVAL) {
+            log.written_at = Some(now);
+            self.write(log);
+        }
+    }
+
+    /// At a stop, after which nobody can ask for the counters.
+    pub(super) fn log_the_rest(&self) {
+        self.0.logs.lock().iter_mut().for_each(|log| self.write(log));
+    }
+
+    fn write(&self, log: &mut Log) {
+        if let Some((what, so_far)) = log.unwritten.take() {
+            let InputStatus { kind, name, .. } = self.status();
+            tracing::warn!(so_far, "[{kind}://{name}]: {what}");
         }
     }
 }

@@ -202,6 +202,7 @@ impl Sets {
         self.all.iter().for_each(Set::close);
         let storers = std::mem::take(&mut *self.storers.lock());
         storers.join_all().await;
+        self.inputs.lock().iter().for_each(InputMeter::log_the_rest);
     }
 
     fn is_draining(&self) -> bool {

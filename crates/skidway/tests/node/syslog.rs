@@ -198,3 +198,17 @@ fn a_source_stanza_gives_the_sourcetype_and_the_time() {
     await_count(&node, "index=main", 1);
     assert_eq!(column(&node, "sourcetype=fw | eval t=_time", "t"), ["1700000000"]);
 }
+
+#[test]
+fn s3_datagrams_that_a_full_disk_keeps_from_being_stored_are_reported_at_a_stop() {
+    let full = ("server.conf", "[diskUsage]\nminFreeSpace = 1000000000");
+    let mut node = Node::start_with(&[("inputs.conf", "[udp://0]\nqueueSize = 128KB"), full]);
+    let to = address(&node, "udp://0");
+    eventually("the queue and the kernel's buffer are full", || {
+        (0..20).for_each(|_| send_datagram(to, "127.0.0.1", [b'x'; 30_000]));
+        input(&node, "udp://0")["dropped"] != 0
+    });
+    node.stop();
+    // The first loss, and the last with the count of all.
+    assert!(node.log().matches("so they are lost").count() >= 2, "{}", node.log());
+}
