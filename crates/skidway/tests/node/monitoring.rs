@@ -1,13 +1,12 @@
 //! `/metrics`, `index=_internal`, and the sets that they describe.
 
-use std::io::Write;
-use std::net::TcpStream;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
 use crate::clients::in_repository;
 use crate::harness::{Node, PASSWORD, TOKEN, curl, eventually, run};
+use crate::senders::{address, connect};
 
 const REPORTS: &str = "index=_internal source=*metrics.log sourcetype=splunkd";
 const TWO_SETS: (&str, &str) = (
@@ -148,15 +147,9 @@ fn an_input_shows_its_address_lag_and_troubles() {
         ("props.conf", "[app]\nTRUNCATE = 30\nMAX_DAYS_AGO = 10000\nSEDCMD-a = s/a/b/"),
         ("limits.conf", "[metrics]\ninterval = 1"),
     ]);
-    let is_tcp = |input: &&Value| input["kind"] == "tcp";
-    let address = || {
-        let status = node.status();
-        Some(status["inputs"].as_array()?.iter().find(is_tcp)?["address"].as_str()?.to_owned())
-    };
-    eventually("the input listens", || address().is_some());
-    let address = address().unwrap();
+    let address = address(&node, "tcp://0");
     let lines = "2020-01-01T00:00:00Z short\n2020-01-01T00:00:01Z longer than the limit\n";
-    TcpStream::connect(&address).unwrap().write_all(lines.as_bytes()).unwrap();
+    connect(address, lines);
     let sums = "group=input kind=tcp | stats sum(events) as events sum(truncated) as cut by name";
     let reported = || table(&node, &format!("events=* {sums} | where events=2"), &["name", "cut"]);
     eventually("both events are reported", || !reported().is_empty());
@@ -171,7 +164,9 @@ fn an_input_shows_its_address_lag_and_troubles() {
         assert!(metrics.sum("skidway_stage_busy_seconds_total", &[("stage", stage)]) > 0.0);
     }
     let status = node.run(&["status"]).ok();
-    for expected in ["tcp://0", &address, "lines truncated: 1", "there is no index nowhere"] {
+    for expected in
+        ["tcp://0", &address.to_string(), "lines truncated: 1", "there is no index nowhere"]
+    {
         assert!(status.contains(expected), "{status}");
     }
 }
