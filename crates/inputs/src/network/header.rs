@@ -135,7 +135,7 @@ fn structured_name(text: &[u8]) -> Option<(&[u8], &[u8])> {
     text.iter().take(65).position(ends).filter(|&end| end > 0).map(|end| text.split_at(end))
 }
 
-/// What follows an ISO time or `Mmm dd hh:mm:ss`, with or without a year before or after the clock.
+/// What follows an ISO time or `Mmm dd hh:mm:ss`, the latter with or without a year and `UTC`.
 fn after_timestamp(text: &[u8]) -> Option<&[u8]> {
     let (first, rest) = word(text);
     if is_iso_time(first) {
@@ -145,7 +145,12 @@ fn after_timestamp(text: &[u8]) -> Option<&[u8]> {
     let (mut clock, mut rest) = word(rest);
     if is_number(clock) {
         (clock, rest) = word(rest);
-    } else if let (year @ ([b'1', b'9', _, _] | [b'2', b'0', _, _]), after) = word(rest)
+    }
+    // Other zones' abbreviations could as well be hosts.
+    if let (b"UTC" | b"GMT", after) = word(rest) {
+        rest = after;
+    }
+    if let (year @ ([b'1', b'9', _, _] | [b'2', b'0', _, _]), after) = word(rest)
         && is_number(year)
     {
         rest = after;
@@ -220,6 +225,7 @@ mod tests {
             "<13>Jan  2 10:00:00 2027 sw1 shell: x",
             "sw1 (Jan  2 10:00:00 2027) facility=user severity=notice appname=shell",
         ),
+        ("<13>Jan  2 10:00:00 UTC h x", "h (Jan  2 10:00:00 UTC) facility=user severity=notice"),
         ("<13>123: *Mar 1 00:00:01: %SYS", " () facility=user severity=notice"),
         ("<13>1 apple fell", " () facility=user severity=notice"),
         ("<13>1 - - - - - -", " () facility=user severity=notice"),

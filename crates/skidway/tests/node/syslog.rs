@@ -176,12 +176,13 @@ fn a_header_gives_the_time() {
     let old = an_hour_ago("JST-9", "+<13>%b %e %T h app: timed");
     let new = an_hour_ago("EST5", "+<13>1 %FT%T.25%:z h app - - - timed");
     let with_year = an_hour_ago("JST-9", "+<13>%b %e %T %Y h app: timed");
-    for message in [old, new, with_year] {
+    let with_zone = an_hour_ago("UTC", "+<13>%b %e %T UTC %Y h app: timed");
+    for message in [old, new, with_year, with_zone] {
         connect(address(&node, "tcp://0"), &message);
         send_datagram(address(&node, "udp://0"), "127.0.0.1", &message);
     }
-    await_count(&node, "timed host=h", 6);
-    assert_eq!(node.count("timed earliest=-70m latest=-59m"), 6, "{:?}", node.search("timed"));
+    await_count(&node, "timed host=h", 8);
+    assert_eq!(node.count("timed earliest=-70m latest=-59m"), 8, "{:?}", node.search("timed"));
 
     send_datagram(address(&node, "udp://0"), "127.0.0.1", "<13>1 1999-01-01T00:00:00Z h - - - - a");
     send_datagram(address(&node, "udp://0"), "127.0.0.1", "<13>a message with no time");
