@@ -4,7 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use skidway_indexer::Mark;
-use skidway_pipeline::{Flush, MAX_EVENT_BYTES};
+use skidway_pipeline::{Flush, MAX_EVENT_BYTES, Picked, SAMPLE_BYTES};
 
 use super::Tailer;
 use super::outbox::{CHUNKS_IN_FLIGHT, Size};
@@ -241,6 +241,7 @@ impl Tailer {
             Next::More => Flush::Nothing,
             _ => self.flush_at_end(id, bytes.len(), &next),
         };
+        self.pick_source_anew(id, &bytes, flush);
         let prequel = self.tracks.get(&id).and_then(|track| track.prequel);
         let [Some(track), before] =
             self.tracks.get_disjoint_mut([&id, &prequel.unwrap_or(TrackId::MAX)])
@@ -278,6 +279,22 @@ impl Tailer {
         match next {
             Next::More => track.end = None,
             _ => self.note_end(id, &rest),
+        }
+    }
+
+    /// A new file is often met half written, so its sourcetype is open until an event is stored.
+    fn pick_source_anew(&mut self, id: TrackId, bytes: &[u8], flush: Flush) {
+        let Some(track) = self.tracks.get_mut(&id).filter(|it| it.offset() == 0) else { return };
+        let guessed = track.source.as_ref().filter(|it| !matches!(it.picked(), Picked::Input));
+        let whole_lines = match flush {
+            _ if bytes.len() >= SAMPLE_BYTES => None,
+            Flush::All => None,
+            _ => memchr::memrchr(b'\n', bytes).map(|last| &bytes[..=last]),
+        };
+        if let Some(guessed) = guessed.filter(|_| !bytes.is_empty()) {
+            let source = self.shared.rules.source(guessed.origin(), whole_lines.unwrap_or(bytes));
+            track.saved.sourcetype = source.sourcetype().to_owned();
+            track.source = Some(source);
         }
     }
 

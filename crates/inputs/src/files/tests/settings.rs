@@ -42,6 +42,25 @@ fn links_pipes_binaries_and_the_nodes_own_data_are_left_alone() {
 }
 
 #[test]
+fn a_sourcetype_is_not_picked_by_half_a_line() {
+    let mut node = Node::started("[monitor://$LOGS]\nsourcetype =");
+    let record = |id| {
+        let text = format!("id={id} {}", "x".repeat(300));
+        let rest = r#""stream":"stdout","time":"2026-01-01T00:00:00Z""#;
+        (format!("{{\"log\":\"{text}\\n\",{rest}}}\n"), text)
+    };
+    let [(first, one), (second, other)] = [0, 1].map(record);
+    node.append("a", &first[..290]);
+    node.until("it is seen", |it| it.status().bytes_behind == 290);
+    node.append("a", [&first[290..], &second[..20]].concat());
+    node.expect(&one);
+    node.check();
+    node.append("a", &second[20..]);
+    node.expect(&other);
+    node.check();
+}
+
+#[test]
 fn a_salt_has_identical_files_read() {
     let mut node = Node::started("[monitor://$LOGS]\ncrcSalt = <SOURCE>");
     node.log("a", "the same\n");
