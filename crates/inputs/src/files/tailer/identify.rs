@@ -15,6 +15,8 @@ use crate::files::content::{FileId, Next, end_of_text};
 use crate::files::fingerprint::{Fingerprint, Key, PAGE};
 use crate::files::rotation::{Kinship, kinship};
 
+const BYTE_ORDER_MARKS: [&[u8]; 3] = [b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"];
+
 /// The name under which a file is identified.
 struct Naming {
     path: PathBuf,
@@ -223,7 +225,9 @@ impl Tailer {
         let may_continue_renamed = source.joins_records();
         let mut track = Track { source: Some(source), ..Track::new(saved, naming.input) };
         track.preview.absorb(0, &subject.head, input.head_bytes);
+        let starts_afresh = BYTE_ORDER_MARKS.iter().any(|mark| subject.head.starts_with(mark));
         if input.kind == Kind::Monitor
+            && !starts_afresh
             && let Some((&id, before)) =
                 self.by_path.get(path).and_then(|id| self.tracks.get_key_value(id))
             && (before.saved.hint == subject.stat.id || may_continue_renamed)

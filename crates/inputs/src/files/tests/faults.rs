@@ -199,6 +199,17 @@ fn f6_an_event_survives_a_restart_or_a_truncation_in_its_middle() {
 }
 
 #[test]
+fn f6_a_byte_order_mark_after_a_truncation_continues_no_line() {
+    let mut node = Node::started("[monitor://$LOGS]\ntime_before_close = 1");
+    node.append("a.log", "\u{feff}id=0\nid=1");
+    node.expect("id=0\nid=1\nid=2");
+    node.until("its start is stored", |it| it.status().events > 0);
+    node.copy_and_truncate("a.log", "a.log.1");
+    node.append("a.log", "\u{feff}id=2\n");
+    node.check_for_good("a.log");
+}
+
+#[test]
 fn f6_a_stack_trace_that_is_being_written_stays_whole() {
     let mut node = Node::new("[monitor://$LOGS]\nsourcetype = java");
     node.texts.push(("props", "[java]\nSHOULD_LINEMERGE = true\nBREAK_ONLY_BEFORE = ^id=".into()));
