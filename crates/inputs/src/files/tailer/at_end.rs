@@ -78,12 +78,17 @@ impl Tailer {
     pub(super) fn note_end(&mut self, id: TrackId, rest: &[u8]) {
         let Some(track) = self.tracks.get_mut(&id) else { return };
         let offset = track.offset() + rest.len() as u64;
-        let rest = rest.to_vec();
+        let (rest, now) = (rest.to_vec(), self.shared.sets.clock().wall_micros());
+        let may_have_writer = track.holder.and_then(|it| self.files.get(&it)).is_some_and(|file| {
+            let age = now.saturating_sub(file.stat.modified);
+            file.seal.is_none() && i128::from(age) < BUFFER_PATIENCE.as_micros() as i128
+        });
         track.end = Some(match track.end.take() {
             Some(before) if before.offset == offset => End { rest, ..before },
             before => {
                 let written = offset.abs_diff(before.map_or(0, |end| end.offset));
-                let is_at_buffer_end = [offset, written].iter().any(|it| it % BUFFER_BYTES == 0);
+                let is_at_buffer_end =
+                    may_have_writer && [offset, written].iter().any(|it| it % BUFFER_BYTES == 0);
                 End { offset, since: self.now, rest, is_reported: false, is_at_buffer_end }
             }
         });

@@ -117,6 +117,17 @@ fn a_last_line_without_a_newline_is_stored_after_time_before_close() {
 }
 
 #[test]
+fn an_old_or_compressed_file_waits_for_no_writers_buffer() {
+    let mut node = Node::new("[monitor://$LOGS]\ntime_before_close = 100ms");
+    node.log("old", &"a".repeat(4096));
+    set_modified(&node.path("old"), days_ago(1));
+    node.append("packed.gz", gzipped(&[b'b'; 4096]));
+    node.expect(&"b".repeat(4096));
+    node.start();
+    node.check();
+}
+
+#[test]
 fn compressed_files_are_read_while_they_grow() {
     for pack in [gzipped, |it: &[u8]| zstd::encode_all(it, 1).unwrap()] {
         let (mut node, text) = (Node::started("[monitor://$LOGS]"), lines("a", 0..60_000));
