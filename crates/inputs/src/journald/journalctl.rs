@@ -23,6 +23,8 @@ pub enum Trouble {
     Ended { status: ExitStatus, said: String },
     #[error("the journal has no entries, not even the last one that was stored")]
     Empty,
+    #[error("the disk refused events, and the journal may have been vacuumed meanwhile")]
+    HeldUp,
     #[error(transparent)]
     Output(#[from] NotExport),
     #[error(transparent)]

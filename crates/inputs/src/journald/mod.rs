@@ -8,6 +8,8 @@ mod events;
 mod export;
 mod journalctl;
 mod position;
+#[cfg(test)]
+mod tests;
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
@@ -101,7 +103,12 @@ impl Follower {
         let selection = self.parser.config.selection.iter().map(String::as_str);
         let mut journalctl = self.journalctl(start.as_ref(), options.chain(selection))?;
         let lane = self.sets.assign(&self.parser.meter);
+        let blocked = lane.time_blocked();
         while let Some(entries) = journalctl.next().await? {
+            // A running journalctl passes over vacuumed files in silence; a new run is checked.
+            if lane.time_blocked() != blocked {
+                return Err(Trouble::HeldUp);
+            }
             // --after-cursor would skip a good entry whenever the filters leave the stored one out.
             let first = stored.take().zip(entries.iter().next());
             let repeats = first.is_some_and(|(stored, first)| {

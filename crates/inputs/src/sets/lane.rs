@@ -5,6 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 use skidway_event::EventBatch;
@@ -62,6 +63,11 @@ impl Lane {
     /// The set that the lane stays on, unless it spreads.
     pub fn set(&self) -> Option<usize> {
         self.state.set
+    }
+
+    /// How long the set that it stays on has waited for a refusing disk, since the start.
+    pub fn time_blocked(&self) -> Option<Duration> {
+        self.state.set.map(|set| self.sets.all[set].status().blocked)
     }
 
     /// Waits for room, then queues `job`, which parses `bytes` of input into an empty batch on the

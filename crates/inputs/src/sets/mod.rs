@@ -9,7 +9,7 @@ mod last_chance;
 mod meter;
 mod set;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod throttle;
 mod weights;
 

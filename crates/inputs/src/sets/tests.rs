@@ -21,14 +21,14 @@ fn config(texts: &[(&str, &str)]) -> Result<(SetsConfig, IndexerConfig), ConfErr
     Ok((SetsConfig::from_conf(&conf, &indexer)?, indexer))
 }
 
-struct Node {
-    sets: Arc<Sets>,
+pub struct Node {
+    pub sets: Arc<Sets>,
     input: InputMeter,
-    disk: SimulatedDisk,
+    pub disk: SimulatedDisk,
 }
 
 impl Node {
-    fn start(count: usize, texts: &[(&str, &str)]) -> Self {
+    pub fn start(count: usize, texts: &[(&str, &str)]) -> Self {
         Self::with_clock(count, texts, Arc::new(SystemClock::default()))
     }
 
@@ -75,7 +75,7 @@ impl Node {
         self.sets.marks(b"at").pop().map(|mark| String::from_utf8(mark.value).unwrap())
     }
 
-    async fn until_refused(&self) {
+    pub async fn until_refused(&self) {
         while self.sets.status()[0].blocked.is_zero() {
             tokio::time::sleep(Duration::from_millis(5)).await;
         }
