@@ -109,12 +109,20 @@ async fn read(
         port.node.shutdown.begun().await;
         sleep(LAST_CALL).await;
     };
+    let handshake = async {
+        // A load balancer's probe leaves without a word, which is no failure.
+        if !matches!(stream.peek(&mut [0]).await, Ok(1..)) {
+            return Ok(None);
+        }
+        tls.accept(stream).await.map(Some)
+    };
     let handshake = tokio::select! {
-        handshake = timeout(HANDSHAKE_TIMEOUT, Box::pin(tls.accept(stream))) => handshake,
+        handshake = timeout(HANDSHAKE_TIMEOUT, Box::pin(handshake)) => handshake,
         () = stopped => return,
     };
     match handshake.unwrap_or_else(|late| Err(late.into())) {
-        Ok(stream) => Box::pin(connection.read(stream)).await,
+        Ok(Some(stream)) => Box::pin(connection.read(stream)).await,
+        Ok(None) => {}
         Err(error) => meter.error(format_args!("the TLS handshake with {address} failed: {error}")),
     }
 }

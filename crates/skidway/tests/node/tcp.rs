@@ -1,7 +1,7 @@
 //! TCP inputs: plain streams, limits, stopping and TLS.
 
 use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::net::{Shutdown, TcpStream};
 use std::process::Command;
 
 use crate::harness::{Node, eventually, run};
@@ -112,10 +112,14 @@ fn send_by_tls(node: &Node, options: &str, text: &str) {
 #[test]
 fn tls_works_with_the_nodes_own_certificate() {
     let node = Node::start_with(&[("inputs.conf", "[tcp-ssl:0]")]);
+    let probe = connect(address(&node, "tcp-ssl://0"), "");
+    probe.shutdown(Shutdown::Write).unwrap();
+    assert!(is_closed(probe));
     send_by_tls(&node, "-CAfile skidway-cert.pem", "10 <13>sealed");
     await_count(&node, "sealed sourcetype=syslog", 1);
     connect(address(&node, "tcp-ssl://0"), "<13>in the clear\n");
     await_trouble(&node, "tcp-ssl://0", "TLS handshake with 127.0.0.1 failed");
+    assert_eq!(input(&node, "tcp-ssl://0")["errors"], 1);
 }
 
 #[test]
