@@ -27,6 +27,12 @@ pub fn kinship(original: &Path, other: &Path) -> Option<Kinship> {
     }
 }
 
+/// `app.log.1.xz`
+pub fn is_rotated_into_unknown_format(original: &Path, other: &Path) -> bool {
+    other.extension().is_some_and(|it| ["xz", "bz2", "lz4", "zip"].iter().any(|known| it == *known))
+        && kinship(original, &other.with_extension("")) == Some(Kinship::Rotated)
+}
+
 fn is_number_or_date(suffix: &[u8]) -> bool {
     matches!(suffix, [b'.' | b'-' | b'_', b'0'..=b'9', ..])
         && suffix.iter().all(|byte| byte.is_ascii_digit() || b".-_:T".contains(byte))

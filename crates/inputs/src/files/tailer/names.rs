@@ -12,7 +12,7 @@ use super::track::Track;
 use super::{File, Kin, Name, Role, Tailer};
 use crate::files::config::Kind;
 use crate::files::content::{FileId, Stat};
-use crate::files::rotation::{Kinship, kinship};
+use crate::files::rotation::{Kinship, is_rotated_into_unknown_format, kinship};
 
 /// A compressor may keep a file's time only to the second, in microseconds.
 const TIME_SLACK: i64 = 2_000_000;
@@ -227,6 +227,14 @@ impl Tailer {
             let is_missed_generation = kinship == Kinship::Rotated
                 && stat.modified > modified
                 && !self.shared.config.inputs[input].denies(&path, &mut self.scratch);
+            if stat.modified > modified && is_rotated_into_unknown_format(name, &path) {
+                let (original, path) = (original.display(), path.display());
+                let text = format!(
+                    "what was last written to {original} may be only in {path}, and only gzip and \
+                     zstd are unpacked"
+                );
+                return self.shared.complain(input, text);
+            }
             let kin = Some(Kin { original: original.to_owned(), is_missed_generation });
             self.add_name(path, Name { file: stat.id, input, kin }, stat);
         }

@@ -68,6 +68,27 @@ fn f2_rotations_behind_a_link_as_kubernetes_makes_them() {
 }
 
 #[test]
+fn f2_a_rotation_that_cannot_be_unpacked_is_reported_if_it_has_more() {
+    let mut node = Node::new(BOTH_WAYS[1]);
+    node.log("a.log", "id=old\n");
+    let read_at = days_ago(1);
+    set_modified(&node.path("a.log"), read_at);
+    node.start();
+    node.check();
+    node.stop();
+    fs::remove_file(node.path("a.log")).unwrap();
+    for name in ["a.log.1.xz", "a.log.2.xz"] {
+        node.append(name, b"\xfd7zXZ\0");
+    }
+    set_modified(&node.path("a.log.2.xz"), read_at);
+    node.log("a.log", "id=new\n");
+    node.start();
+    node.check();
+    assert_eq!(node.status().errors, 1);
+    assert!(node.status().last_error.unwrap().contains("a.log.1.xz"));
+}
+
+#[test]
 fn f3_new_content_under_the_same_inode_is_read_from_its_start() {
     let mut node = Node::started(FOLDER);
     for (generation, is_stopped) in [(1, false), (2, true), (3, false)] {
