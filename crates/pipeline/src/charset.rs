@@ -75,7 +75,7 @@ pub(crate) fn undecoded_length(
 }
 
 /// The start of the character that holds `text[at]`; `at` itself if the text there is not UTF-8.
-pub(crate) fn character_start(text: &[u8], at: usize) -> usize {
+pub fn character_start(text: &[u8], at: usize) -> usize {
     let starts_here = |&place: &usize| text.get(place).is_none_or(|byte| byte & 0xc0 != 0x80);
     (at.saturating_sub(LONGEST_CHARACTER - 1)..=at).rev().find(starts_here).unwrap_or(at)
 }

@@ -38,6 +38,7 @@ pub mod time;
 mod time_reader;
 pub mod transform;
 
+pub use charset::character_start;
 pub use chunk::{Chunk, Explanation};
 pub use context::Context;
 pub use counts::Counts;

@@ -7,7 +7,7 @@ use memchr::{memchr, memchr2};
 use super::{bare_end, skip_space, string_end, unescape};
 
 /// A text that nests deeper is not taken for JSON.
-pub const MAX_DEPTH: usize = 512;
+pub const MAX_DEPTH: usize = 1024;
 
 /// Values with a longer path are passed over, or one long key could be paid for by every value.
 pub const MAX_PATH_BYTES: usize = 4096;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use skidway_event::EventBatch;
-use skidway_pipeline::{Counts, MAX_EVENT_BYTES, Message, Source};
+use skidway_pipeline::{Counts, MAX_EVENT_BYTES, Message, Source, character_start};
 
 use super::config::InputConfig;
 use super::export::Entry;
@@ -50,7 +50,13 @@ impl Parser {
             // An event needs some text, and an entry may consist of fields alone.
             let raw = text.filter(|text| !text.trim_ascii().is_empty()).unwrap_or(b"-");
             let whole = Message { raw, time: entry.time(), host, fields: fields.json() };
-            raw.chunks(MAX_EVENT_BYTES).for_each(|raw| messages.push(Message { raw, ..whole }));
+            let mut rest = raw;
+            while !rest.is_empty() {
+                let (raw, after) =
+                    rest.split_at(character_start(rest, MAX_EVENT_BYTES.min(rest.len())));
+                messages.push(Message { raw, ..whole });
+                rest = after;
+            }
             if raw.len() > MAX_EVENT_BYTES {
                 troubles.split += 1;
                 self.meter.error(format_args!("a message of {} bytes is split", raw.len()));

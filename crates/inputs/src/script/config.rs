@@ -78,10 +78,20 @@ impl ScriptConfig {
             }
             origin.sourcetype.get_or_insert_with(|| "exec".into());
             let (name, schedule, home) =
-                (name.to_owned(), stanza.get(&INTERVAL)?, conf.home().to_owned());
+                (shown_name(name, &scripts), stanza.get(&INTERVAL)?, conf.home().to_owned());
             scripts.push(Script { name, program, arguments, schedule, origin, home });
         }
         Ok(Self(scripts))
+    }
+}
+
+/// The stanza's name less its arguments, which may hold a password, and numbered if it is taken.
+fn shown_name(stanza: &str, earlier: &[Script]) -> String {
+    let program = stanza.split_whitespace().next().unwrap_or_default();
+    let namesakes = earlier.iter().filter(|script| script.name.split(' ').next() == Some(program));
+    match namesakes.count() {
+        0 => program.to_owned(),
+        count => format!("{program} #{}", count + 1),
     }
 }
 

@@ -62,3 +62,14 @@ fn a_scheduled_script_may_pause_within_an_event() {
     eventually("it has ended", || node.count("index=main all") == 1);
     assert_eq!(node.count("index=main"), 1);
 }
+
+#[test]
+fn a_scripts_arguments_stay_out_of_the_log_and_the_status() {
+    let stanzas = "[script://./bin/warn.sh --password hunter2]\ninterval = -1\n\
+                   [script://./bin/warn.sh --password hunter3]\ninterval = -1";
+    let node = start(stanzas, &[("warn.sh", "#!/bin/sh\necho trouble >&2\necho done\n")]);
+    for name in ["warn.sh]: trouble", "warn.sh #2]: trouble"] {
+        eventually(name, || node.log().contains(name));
+    }
+    assert!(!node.log().contains("hunter") && !node.status().to_string().contains("hunter"));
+}
