@@ -9,6 +9,8 @@ mod origin;
 pub mod peers;
 pub mod script;
 pub mod sets;
+#[cfg(test)]
+mod stored;
 
 pub use hec::{Hec, HecConfig, HecStatus, ListenerConfig, RequestBody, SETTINGS, Trouble};
 pub use origin::{host_of, origin_of, shared_settings};

@@ -11,7 +11,6 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use skidway_bucket::{PartData, Store};
 use skidway_conf::Conf;
 use skidway_event::{EventBatch, Label};
 use skidway_indexer::{Indexer, IndexerConfig, Mark};
@@ -187,20 +186,7 @@ impl Node {
     }
 
     fn events(&self) -> EventBatch {
-        let mut all = EventBatch::default();
-        for part in self.sets().indexer().snapshot().parts {
-            match part.data {
-                PartData::Memory(batch) => all.extend_from(&batch, 0..batch.len()),
-                PartData::Bucket(bucket) => {
-                    let bucket = bucket.open().unwrap();
-                    for block in 0..bucket.blocks().len() {
-                        let batch = bucket.read_events(block, part.index.as_bytes()).unwrap();
-                        all.extend_from(&batch, 0..batch.len());
-                    }
-                }
-            }
-        }
-        all
+        crate::stored::events_in(self.sets().indexer())
     }
 
     fn label_of(&self, raw: &str, label: Label) -> String {

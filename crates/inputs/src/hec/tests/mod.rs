@@ -13,7 +13,6 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::http::request::Builder;
 use hyper::{HeaderMap, Request};
-use skidway_bucket::{PartData, Store};
 use skidway_conf::{Conf, ConfError};
 use skidway_event::EventBatch;
 use skidway_indexer::{Indexer, IndexerConfig};
@@ -118,20 +117,7 @@ impl Node {
     }
 
     fn events(&self) -> EventBatch {
-        let mut all = EventBatch::default();
-        for part in self.indexer.snapshot().parts {
-            match part.data {
-                PartData::Memory(batch) => all.extend_from(&batch, 0..batch.len()),
-                PartData::Bucket(bucket) => {
-                    let bucket = bucket.open().unwrap();
-                    for block in 0..bucket.blocks().len() {
-                        let batch = bucket.read_events(block, part.index.as_bytes()).unwrap();
-                        all.extend_from(&batch, 0..batch.len());
-                    }
-                }
-            }
-        }
-        all
+        crate::stored::events_in(&self.indexer)
     }
 
     /// Sorted.
