@@ -24,17 +24,6 @@ pub struct EncodedBlock {
     pub(crate) filter: Arc<[u8]>,
 }
 
-impl EncodedBlock {
-    pub fn summary(&self) -> &BlockSummary {
-        &self.summary
-    }
-
-    /// The bytes that it adds to a bucket, filter included.
-    pub fn size(&self) -> usize {
-        self.bytes.len() + self.filter.len()
-    }
-}
-
 impl BlockEncoder {
     /// The batch must be under 1 GiB. Its events' index is not stored: a bucket has only one.
     pub fn encode(&mut self, batch: &EventBatch) -> EncodedBlock {
