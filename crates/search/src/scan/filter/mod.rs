@@ -5,7 +5,7 @@ mod remembering;
 mod scope;
 mod value_test;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::tz::TimeZone;
@@ -78,7 +78,21 @@ impl Filter {
         source: &dyn Rows,
         rows: Vec<u32>,
     ) -> Result<Vec<u32>, SearchError> {
-        self.root.select(&Remembering::new(source), rows)
+        // Remembering a column copies it, which pays only if it is asked for again.
+        match self.repeats_a_field() {
+            true => self.root.select(&Remembering::new(source), rows),
+            false => self.root.select(source, rows),
+        }
+    }
+
+    fn repeats_a_field(&self) -> bool {
+        let (mut seen, mut repeats) = (BTreeSet::new(), false);
+        self.root.each_leaf(&mut |leaf| {
+            if let Node::Field(field, _) = leaf {
+                repeats |= !seen.insert(field.name());
+            }
+        });
+        repeats
     }
 }
 
